@@ -36,6 +36,12 @@ class WheelToolkit(tables.Row, frozen=True, kw_only=True):
     cuda: str
     cudnn: str
     wheels: tuple[Wheel, ...]
+    nvcc_from_conda_forge: bool = False
+
+    def wheels_with(self, cudnn: str) -> list[Wheel]:
+        offered = [series(each.version) for each in self.wheels if "cudnn" in each.name]
+        chosen = series(cudnn) if series(cudnn) in offered else self.cudnn
+        return [each for each in self.wheels if "cudnn" not in each.name or series(each.version) == chosen]
 
 
 @cache
@@ -67,6 +73,7 @@ def cudnn(version: str) -> Cudnn:
     return cudnn_releases()[nearest(version, cudnn_releases())]
 
 
+@cache
 def wheel_toolkits() -> tuple[WheelToolkit, ...]:
     return tables.rows("provisioned", "toolkit", WheelToolkit)
 

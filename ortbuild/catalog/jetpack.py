@@ -49,3 +49,11 @@ def for_l4t(version: str) -> tuple[JetPack, bool]:
     by_l4t = {l4t: row for row in releases().values() for l4t in row.l4t}
     l4t = nearest(version, by_l4t)
     return by_l4t[l4t], within(l4t, version)
+
+
+def for_platform(platform: str) -> tuple[JetPack | None, bool]:
+    """The JetPack of "jetpack-6.2" or "l4t-36.4.3", and whether the catalog has that very release."""
+    family, _, version = platform.partition("-")
+    if family in ("jetpack", "l4t") and parts(version):
+        return find(version) if family == "jetpack" else for_l4t(version)
+    return None, True

@@ -20,6 +20,18 @@ Conditions = dict[str, str]
 UnityList = Literal["batched", "exclude", "apart", "unused", "heavy"]
 
 
+class KernelFamily(tables.Row, frozen=True, kw_only=True):
+    """unity.toml explains the fields."""
+
+    files: tuple[str, ...]
+    symbol: str
+    oldest: int = 0
+    newest: int = 9999
+
+    def runs_on(self, gpu: int) -> bool:
+        return self.oldest <= gpu <= self.newest
+
+
 class Needs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The ranges that a component may be in; outside `builds` it fails, outside `tested` nobody knows."""
 
@@ -146,6 +158,11 @@ def unity_list(name: UnityList, version: str) -> tuple[str, ...]:
     document = tables.document("unity")
     rows = [document, *(row for row in document["release"] if within(version, row["versions"]))]
     return tuple(glob for row in rows for glob in row.get(name, ()))
+
+
+@cache
+def kernel_families() -> tuple[KernelFamily, ...]:
+    return tables.rows("unity", "family", KernelFamily)
 
 
 def trimmed_protobuf() -> tuple[int, int]:

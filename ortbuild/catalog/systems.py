@@ -3,7 +3,7 @@
 from functools import cache
 
 from ortbuild.catalog import tables
-from ortbuild.catalog.versions import nearest, parts
+from ortbuild.catalog.versions import nearest, parts, within
 
 
 class System(tables.Row, frozen=True, kw_only=True):
@@ -23,6 +23,9 @@ class System(tables.Row, frozen=True, kw_only=True):
 class Sysroot(tables.Row, frozen=True, kw_only=True):
     os: str
     suite: str
+    gcc: str
+    python: str
+    jetpacks: str  # it also stands in for their Ubuntu
     packages: tuple[str, ...]
 
 
@@ -50,6 +53,11 @@ def find(name: str) -> System | None:
 
 def debian_sysroot(os: str) -> Sysroot | None:
     return next((each for each in tables.rows("provisioned", "sysroot", Sysroot) if each.os == os), None)
+
+
+def jetpack_sysroot(jetpack: str) -> Sysroot | None:
+    known = tables.rows("provisioned", "sysroot", Sysroot)
+    return next((each for each in known if within(jetpack, each.jetpacks)), None)
 
 
 @cache

@@ -123,6 +123,7 @@ class Unity:
     unused: tuple[str, ...]
     heavy: tuple[str, ...]
     trimmed_protobuf: tuple[int, int]
+    families: tuple[Mapping[str, object], ...]
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,7 @@ class Plan:
     unity_batched: tuple[str, ...] = ()
     unity_heavy: tuple[str, ...] = ()
     trimmed_protobuf: tuple[int, int] = (0, 0)
+    kernel_families: tuple[Mapping[str, object], ...] = ()
 
     @property
     def parallelism(self) -> Parallelism:
@@ -170,6 +172,7 @@ class Plan:
             unused=self.unity_unused,
             heavy=self.unity_heavy,
             trimmed_protobuf=self.trimmed_protobuf,
+            families=self.kernel_families,
         )
 
     @property

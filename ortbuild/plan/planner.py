@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ortbuild.catalog import ort, systems
 from ortbuild.catalog.versions import series
 from ortbuild.plan.command import attention_left_out, build_command, ninja_targets
 from ortbuild.plan.configuration import Configuration
+from ortbuild.plan.cross import assembles_jetpack
 from ortbuild.plan.findings import count_errors, find_all
 from ortbuild.plan.jobs import size_jobs, threads_follow_jobs
 from ortbuild.plan.model import Host, Plan
@@ -47,6 +48,7 @@ def make_plan(recipe: Recipe, host: Host, tree: TreeFacts | None = None) -> Plan
         unity_batched=ort.unity_list("batched", config.version),
         unity_heavy=ort.unity_list("heavy", config.version),
         trimmed_protobuf=ort.trimmed_protobuf(),
+        kernel_families=tuple(map(asdict, ort.kernel_families())) if config.target.cuda else (),
         command=build_command(config, jobs),
         arguments=build_command(config, None),
         targets=ninja_targets(config),
@@ -140,6 +142,8 @@ def _describe_remedies(config: Configuration) -> Iterator[str]:
         yield f"{row.name} is fetched first: this release would download it in mid-build."
     if ninja_targets(config):
         yield "Unit tests stay configured, since an artifact is defined among them, but none is built."
+    if assembles_jetpack(config.recipe):
+        yield "CUDA and cuDNN are linked from NVIDIA's wheels, with no image. On the board its own serve."
     if threads_follow_jobs(config):
         yield "This release gives nvcc as many threads as there are jobs, so the jobs are sized for that."
     if attention_left_out(config) and config.recipe.build.attention == "auto":

@@ -12,6 +12,7 @@ from ortbuild.catalog.portable import pypa_system
 from ortbuild.catalog.systems import System
 from ortbuild.catalog.versions import best, major, parts, series, within
 from ortbuild.errors import InputError
+from ortbuild.plan.cross import cuda_from_wheels, packaged_sysroot
 from ortbuild.plan.model import WORKSPACE, Host, Machine, TargetPlan, TensorRTPlan
 from ortbuild.plan.portable import ANY_LINUX, cuda_from_conda_forge, sysroot_for, uses_conda_forge
 from ortbuild.plan.tensorrt import resolve_tensorrt
@@ -28,14 +29,10 @@ _THOR, _THOR_IN_CUDA_12 = "110", "101"
 
 def find_jetpack(platform: str) -> tuple[JetPack | None, bool]:
     """The platform's JetPack, if it is one, and whether the catalog has that very release."""
-    family, _, version = platform.partition("-")
-    if family == "jetpack" and parts(version):
-        return jetpack_catalog.find(version)
-    if family == "l4t" and parts(version):
-        return jetpack_catalog.for_l4t(version)
-    if platform not in ("x64", "aarch64", WINDOWS):
+    jetpack, exact = jetpack_catalog.for_platform(platform)
+    if not jetpack and platform not in ("x64", "aarch64", WINDOWS):
         raise InputError(f"{platform!r} is not a platform", 'Use "x64", "aarch64", or "jetpack-6.2".')
-    return None, True
+    return jetpack, exact
 
 
 def resolve_target(recipe: Recipe, host: Host, version: str, jetpack: JetPack | None) -> TargetPlan:
@@ -48,7 +45,7 @@ def resolve_target(recipe: Recipe, host: Host, version: str, jetpack: JetPack | 
     rpm = pypa or (asked.os or "").startswith(_RPM_SYSTEMS)
     libraries = "/usr" if rpm else f"/usr/lib/{machine}-linux-gnu"
     cuda_home = cuda and _cuda_home(recipe, host, cuda, jetpack)
-    if cuda_home and (windows or asked.cuda_from == "wheels" or (conda_forge and not recipe.build.cross)):
+    if cuda_home and (windows or cuda_from_wheels(recipe) or (conda_forge and not recipe.build.cross)):
         libraries = cuda_home
     tensorrt = resolve_tensorrt(recipe, version, cuda, jetpack, libraries)
     cudnn = cuda and _cudnn(asked.cudnn, version, cuda, jetpack, tensorrt.version if tensorrt else None)
@@ -62,6 +59,8 @@ def resolve_target(recipe: Recipe, host: Host, version: str, jetpack: JetPack | 
     os = asked.os or (host.os if own_system else None) or (system.name if system else "windows")
     runs_on = systems.systems().get(os) if own_system else systems.find(os)
     gcc = asked.gcc or (host.gcc if native and not conda_forge else None)
+    if not gcc and jetpack and (sysroot := packaged_sysroot(recipe, os)):
+        gcc = sysroot.gcc
     gcc = gcc or (_gcc(system, compilers) if system else None)
     python = host.python if native and not jetpack else _python(recipe, version, system, jetpack)
     glibc = host.glibc if own_system else runs_on.glibc if runs_on else None
@@ -111,7 +110,7 @@ def _cuda(asked: str | None, needs: ort.Series, jetpack: JetPack | None) -> str 
 def _cuda_home(recipe: Recipe, host: Host, cuda: str, jetpack: JetPack | None) -> str:
     if recipe.target.cuda_home:
         return recipe.target.cuda_home
-    if recipe.target.cuda_from == "wheels" or cuda_from_conda_forge(recipe, host):
+    if cuda_from_wheels(recipe) or cuda_from_conda_forge(recipe, host):
         return f"{WORKSPACE}/cuda"
     if recipe.target.platform == WINDOWS:
         return rf"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA\v{series(cuda)}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ortbuild.errors import HostError
 from ortbuild.host import runner_for
+from ortbuild.plan.cross import cuda_from_wheels
 from ortbuild.plan.model import Host, Plan
 from ortbuild.recipe.schema import Recipe
 from ortbuild.runners.native import NativeRunner
@@ -18,7 +19,8 @@ from ortbuild.toolchains.base import Installation, Toolchain
 from ortbuild.toolchains.ccache import CompilerCache
 from ortbuild.toolchains.compilers import find_compiler
 from ortbuild.toolchains.conda.toolchain import CondaForge
-from ortbuild.toolchains.cuda import CudaWheels, NvidiaLibraries
+from ortbuild.toolchains.cuda import NvidiaLibraries
+from ortbuild.toolchains.cuda_wheels import CudaWheels
 from ortbuild.toolchains.fit import choose_natively
 from ortbuild.toolchains.pythons import PythonEnvironments
 from ortbuild.toolchains.sysroot import CrossSysroot
@@ -66,7 +68,7 @@ class NativeMachine(BuildMachine):
             CrossSysroot if plan.recipe.build.cross else HostSandbox,
             PythonEnvironments,
         ]
-        if plan.target.cuda and plan.recipe.target.cuda_from == "wheels":
+        if plan.target.cuda and cuda_from_wheels(plan.recipe):
             kinds.append(CudaWheels)
         if plan.target.cuda:
             kinds.append(NvidiaLibraries)

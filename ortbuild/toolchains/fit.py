@@ -8,11 +8,14 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec.structs import replace as with_fields
+
 from ortbuild.catalog import systems
 from ortbuild.catalog.versions import major, within
 from ortbuild.errors import HostError
 from ortbuild.host import detect_host, runner_for, settings_for_an_image
 from ortbuild.plan.configuration import Configuration
+from ortbuild.plan.cross import assembles_jetpack
 from ortbuild.plan.model import Host
 from ortbuild.plan.portable import cuda_from_conda_forge, uses_conda_forge
 from ortbuild.plan.rules import portable
@@ -101,8 +104,10 @@ def _require_machine(recipe: Recipe, host: Host, no_engine: HostError | None) ->
     # Any sysroot but Debian's is read through an engine, and JetPack 4's images lack NVIDIA's libraries.
     jetpack = find_jetpack(platform)[0]
     from_debian = not (jetpack or recipe.target.cuda or recipe.target.image or recipe.target.manylinux)
-    crosses = (from_debian and systems.debian_sysroot(recipe.target.os or "debian-12")) or (
-        jetpack and not no_engine and within(jetpack.version, ">=5")
+    crosses = (
+        (from_debian and systems.debian_sysroot(recipe.target.os or "debian-12"))
+        or (jetpack and not no_engine and within(jetpack.version, ">=5"))
+        or assembles_jetpack(with_fields(recipe, build=with_fields(recipe.build, cross=True)))
     )
     raise HostError(
         _with_reason(

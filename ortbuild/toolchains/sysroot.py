@@ -4,18 +4,22 @@ import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from ortbuild.catalog.systems import debian_sysroot
 from ortbuild.errors import HostError, InputError
+from ortbuild.plan.cross import packaged_sysroot
 from ortbuild.recipe.schema import Dependency
 from ortbuild.runners.native import run_isolated
 from ortbuild.runners.protocol import NoPythonError
 from ortbuild.support.files import sha256_of
 from ortbuild.support.processes import Completed
 from ortbuild.toolchains.base import Installation, Toolchain, made_once, unpack_over
+from ortbuild.toolchains.conda import channel
+from ortbuild.toolchains.conda.python import target_python
+from ortbuild.toolchains.conda.sets import target_python_set
 
 # A copy of a whole board is too large to read on every run. These are the parts that reach the binaries.
 _COMPILED_AGAINST = ("usr/include/**/*", "usr/lib/gcc/**/*", "lib/*/libc.so.*", "usr/lib/*/libstdc++.so.*")
@@ -29,10 +33,12 @@ class CrossSysroot(Toolchain):
 
     def fetch(self) -> None:
         self._packages()
+        self._python_packages()
         for python in self.plan.target.pythons:
             self._numpy(python)
 
     def install(self, installation: Installation) -> None:
+        homes = {python: target_python(self.plan, python, self.fetcher) for python in self._other_pythons}
         if own := self.plan.recipe.build.sysroot:
             folder = Path(own)
             files = (file for pattern in _COMPILED_AGAINST for file in folder.glob(pattern) if file.is_file())
@@ -40,8 +46,10 @@ class CrossSysroot(Toolchain):
                 str(file.relative_to(folder)): sha256_of(file) for file in files if not file.is_symlink()
             }
         elif packages := self._packages():
-            folder = made_once("sysroot", packages, lambda folder: _unpack_all(packages, folder))
-            content = [package.name for package in packages]
+            folder = made_once(
+                "sysroot", [*packages, *homes.values()], partial(_assemble, packages, homes.values())
+            )
+            content = [package.name for package in (*packages, *self._python_packages())]
         else:
             folder, content = self._from_image()
         self._require_headers(folder)
@@ -50,16 +58,30 @@ class CrossSysroot(Toolchain):
         # This gives the wheel the target's platform tag.
         installation.environment["_PYTHON_HOST_PLATFORM"] = f"linux-{self.plan.target.machine}"
         installation.sandbox = lambda python: EmulatedSandbox(
-            folder.resolve(), python, self._numpy(python), installation.libraries
+            folder.resolve(),
+            homes.get(python, folder.resolve() / "usr"),
+            python,
+            self._numpy(python),
+            installation.libraries,
         )
 
     def _packages(self) -> list[Path]:
         """There are none where the sysroot comes from elsewhere."""
-        recipe, known = self.plan.recipe, debian_sysroot(self.plan.target.os)
-        if recipe.build.sysroot or recipe.target.image or not known:
+        known = packaged_sysroot(self.plan.recipe, self.plan.target.os)
+        if not known:
             return []
         sources = [Dependency(deb=name, suite=known.suite) for name in known.packages]
         return [self.fetcher.file(source, architecture=self.plan.target.machine) for source in sources]
+
+    @property
+    def _other_pythons(self) -> list[str]:
+        """Those that Debian's packages lack come from conda-forge."""
+        known = packaged_sysroot(self.plan.recipe, self.plan.target.os)
+        return [python for python in self.plan.target.pythons if known and python != known.python]
+
+    def _python_packages(self) -> list[Path]:
+        sets = (target_python_set(self.plan, python) for python in self._other_pythons)
+        return [file for wanted in sets for file in channel.download(wanted, self.fetcher)]
 
     def _numpy(self, python: str) -> Path:
         version = self.plan.python_packages[python][0].partition("==")[2] or None
@@ -100,15 +122,16 @@ class CrossSysroot(Toolchain):
 
 @dataclass(frozen=True)
 class EmulatedSandbox:
-    """Runs a cross-compiled wheel with the sysroot's own Python."""
+    """Runs a cross-compiled wheel with the target's Python, on the sysroot's libraries."""
 
     sysroot: Path
+    home: Path  # Python's
     python: str
     numpy: Path
     libraries: Sequence[str]
 
     def run(self, wheel: Path | None, folder: Path, args: Sequence[str]) -> Completed:
-        if not (self.sysroot / f"usr/bin/python{self.python}").exists() and not wheel:
+        if not (self.home / f"bin/python{self.python}").exists() and not wheel:
             raise NoPythonError(f"the sysroot has no Python {self.python} to run it with")
         with tempfile.TemporaryDirectory(prefix="ortbuild-sandbox-") as site:
             # The sysroot has no pip, and unpacking is all that these two wheels need.
@@ -117,8 +140,8 @@ class EmulatedSandbox:
                     archive.extractall(site)
             libraries = f"LD_LIBRARY_PATH={':'.join(self.libraries)}"
             emulator = [find_qemu(), "-L", str(self.sysroot), "-E", libraries]
-            python = [f"{self.sysroot}/usr/bin/python{self.python}", "-S"]
-            environment = {"PYTHONHOME": str(self.sysroot / "usr"), "PYTHONPATH": site}
+            python = [f"{self.home}/bin/python{self.python}", "-S"]
+            environment = {"PYTHONHOME": str(self.home), "PYTHONPATH": site}
             return run_isolated([*emulator, *python, *args], folder, environment)
 
 
@@ -129,6 +152,12 @@ def find_qemu() -> str:
         "A cross-compiled wheel is smoke-tested under qemu-user, which is not installed.",
         "Install it: apt-get install qemu-user-static",
     )
+
+
+def _assemble(packages: list[Path], pythons: Iterable[Path], folder: Path) -> None:
+    _unpack_all(packages, folder)
+    for headers in (each for home in pythons for each in home.glob("include/python*")):
+        shutil.copytree(headers, folder / "usr/include" / headers.name)
 
 
 def _unpack_all(archives: list[Path], folder: Path) -> None:

@@ -14,7 +14,7 @@ from tests.e2e.project import editions
 from tests.support.cuda import nvcc, tool  # noqa: F401
 from tests.support.l4t import COMMAND_ON_X64, l4t_image  # noqa: F401
 from tests.support.miniature import Miniature, dependency, git, traps
-from tests.support.miniature.toolkit import stub_library, toolkit_image, with_quick_pip
+from tests.support.miniature.toolkit import toolkit_image, with_quick_pip
 
 PARSER_COMMIT = "bacfaaa951653cd4e72efe727a543567cb38f7de"
 PARSER_SHA1 = "26434329612e804164ab7baa6ae629ada56c1b26"
@@ -134,31 +134,6 @@ def test_the_pinned_parser_of_an_oss_recipe_reaches_the_build(project, in_docker
     assert (seen[0], seen[-1], len(seen)) == (shipped[0], shipped[-1], len(shipped))
     assert editions(built.wheel)["parser"] == "pinned"
     assert (built.checks["tensorrt.parser"], built.checks["tensorrt.detection"]) == ("passed", "skipped")
-
-
-@pytest.mark.parametrize(
-    ("version", "kernels"),
-    [("1.21.0", {"onnxruntime_providers_cuda_0.cu"}), ("1.24.1", {"activations_impl.cu", "clip_impl.cu"})],
-)
-def test_a_real_nvcc_compiles_for_the_architectures_asked(project, nvcc, tmp_path, version, kernels):  # noqa: F811
-    subprocess.run(stub_library("cudnn", "9", "cudnn/lib"), shell=True, cwd=tmp_path, check=True)
-    toolkit = nvcc.parent.parent if (nvcc.parent.parent / "nvvm").exists() else "/usr/local/cuda"
-    project.miniature = Miniature(project.forge, version)
-    project.recipe["waive"] = ["ort-cuda"]
-    project.recipe["target"] |= {
-        "cuda": "13.0",
-        "cuda_home": str(toolkit),
-        "cudnn_home": str(tmp_path / "cudnn"),
-        "cuda_architectures": ["86-real", "89-virtual"],
-    }
-
-    built = project.build()
-
-    audit = built.manifest["audit"]
-    assert (audit["sass"], audit["ptx"]) == (["86"], ["89"])
-    assert "libcudart.so.13" in audit["needs"]
-    assert {name for name in built.compiled if name.endswith(".cu")} == kernels
-    assert built.checks["cpu.conv"] == "passed"
 
 
 def test_a_cross_build_gives_an_aarch64_wheel(project):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ortbuild.catalog import cuda
 from ortbuild.catalog.versions import in_words, major, parts, within
 from ortbuild.plan.configuration import Configuration
+from ortbuild.plan.cross import assembles_jetpack
 from ortbuild.plan.rules.rule import Clash, Rules, against_ort, error, unless_patched, warning
 
 RULES = Rules()
@@ -75,7 +76,12 @@ def needs_cuda(config: Configuration) -> Iterator[Clash]:
 @RULES.add
 def cuda_wheels(config: Configuration) -> Iterator[Clash]:
     """NVIDIA's wheels hold a whole toolkit for that CUDA."""
-    if config.recipe.target.cuda_from == "wheels" and within(config.target.cuda, "<13"):
+    recipe = config.recipe
+    if (
+        recipe.target.cuda_from == "wheels"
+        and within(config.target.cuda, "<13")
+        and not assembles_jetpack(recipe)
+    ):
         message = f"NVIDIA's wheels hold nvcc only from CUDA 13, not for {config.target.cuda}."
         yield error(message, "target.cuda_from", "target.cuda")
 

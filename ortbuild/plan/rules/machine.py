@@ -6,6 +6,7 @@ from ortbuild.catalog import systems
 from ortbuild.catalog.versions import parts
 from ortbuild.plan.command import builds_attention
 from ortbuild.plan.configuration import Configuration
+from ortbuild.plan.cross import assembles_jetpack
 from ortbuild.plan.jobs import GIB, budget, heaviest_file
 from ortbuild.plan.portable import uses_conda_forge
 from ortbuild.plan.rules.rule import Clash, Rules, error, warning
@@ -60,8 +61,10 @@ def cross_target(config: Configuration) -> Iterator[Clash]:
         yield error(f"build.cross compiles for aarch64, not for {config.target.platform}.", "build.cross")
     elif config.jetpack:
         yield warning(
-            "A cross build for JetPack has not been run for real.",
-            fix="Run the smoke test on the board, or build there with `--set build.cross=false`.",
+            "No cross-compiled wheel has run on a Jetson yet."
+            if assembles_jetpack(config.recipe)
+            else "A cross build from JetPack's image has not been run for real.",
+            fix="Prove it with `--on ssh://USER@BOARD`, or build there with `--set build.cross=false`.",
         )
 
 

@@ -16,6 +16,7 @@ class PackageSet:
     specs: tuple[str, ...]
     glibc: str  # the newest that its programs may need
     looser: tuple[str, ...] = ()  # what is asked for where `specs` cannot be solved
+    subdir: str | None = None  # "linux-aarch64", where they are not for this host
 
 
 class Package(NamedTuple):

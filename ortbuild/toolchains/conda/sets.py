@@ -51,6 +51,23 @@ def python_set(plan: Plan, python: str) -> PackageSet:
     )
 
 
+def target_python_set(plan: Plan, python: str) -> PackageSet:
+    """For a cross build whose sysroot has another Python."""
+    machine = plan.target.machine
+    own = python_set(plan, python)
+    return PackageSet(
+        f"{own.name}-{machine}", own.specs, conda_forge().usual_sysroot, subdir=SUBDIRS[machine]
+    )
+
+
+def nvcc_set(plan: Plan) -> PackageSet:
+    """The programs alone, for a cross build whose headers and libraries come from wheels."""
+    cuda = series(plan.target.cuda or "")
+    return PackageSet(
+        f"nvcc-{cuda}", (f"cuda-version {cuda}.*", "cuda-nvcc-tools", "cuda-nvvm-impl"), _glibc(plan)
+    )
+
+
 def _python_build(python: str) -> str:
     """Build strings end in the kind of interpreter: the same version can also be PyPy, or free-threaded."""
     return f"*_cp{python.replace('.', '')}" if parts(python) >= (3, 13) else "*_cpython"

@@ -34,7 +34,8 @@ def solve(wanted: PackageSet, settings: Settings) -> list[Package]:
     ]
     with _index(settings) as (gateway, channels):
         try:
-            solving = rattler.solve(channels, wanted.specs, gateway, virtual_packages=virtual)
+            subdirs = [rattler.Subdir(wanted.subdir), rattler.Subdir("noarch")] if wanted.subdir else None
+            solving = rattler.solve(channels, wanted.specs, gateway, subdirs, virtual_packages=virtual)
             records = asyncio.run(solving)
         except SolverError as error:
             raise UnsolvableError(wanted, str(error)) from None

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ortbuild.toolchains.cuda import add_driver_stub
+from ortbuild.toolchains.cuda_wheels import add_driver_stub
 from ortbuild.verify.audit import audit
 from tests.support.cuda import cuda_headers, tool  # noqa: F401
 

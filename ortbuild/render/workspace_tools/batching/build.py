@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
 from . import links, workspace
+from .architectures import narrow
 from .heal import offenders_file
+from .includes import is_switched_off
 from .links import LinkFault
 from .ninja_file import NinjaFile, Statement, Step, substituted, text_of, words
 from .shortcuts import Shortcut, choose_shortcuts
-from .time_left import TimeLeft, weight
+from .time_left import EMPTY_FILE, TimeLeft, weight
 from .workspace import FOLDER
 
 _MANIFEST = f"{FOLDER}/build.ninja"
@@ -62,7 +64,11 @@ class BatchedBuild:
         Path(FOLDER).mkdir(exist_ok=True)
         self._settings = json.loads(workspace.read(workspace.root() / "tools/batching.json"))
         self._ninja = NinjaFile(workspace.read(Path("build.ninja")))
+        for step in self._ninja.steps:
+            if step.compiles and step.inputs[0].endswith(".cu") and self._settings["size"]:
+                narrow(step, self._settings["families"])
         self._shortcuts = choose_shortcuts(self._ninja, self._settings)
+        self._weights = _weights(self._ninja, self._shortcuts)
         self._given_up = GivenUp()
         self._jobs, self._heavy_jobs = (
             int(os.environ[f"ORTBUILD_{name}"]) for name in ("JOBS", "HEAVY_JOBS")
@@ -155,13 +161,10 @@ class BatchedBuild:
             for each in self._taken
             for source in each.replaced
         }
-        added = {each.replaced[0].step: [each.step] for each in self._shortcuts if each.step}
         for statement in self._ninja.statements:
             if isinstance(statement, str):
                 yield statement
-            elif statement.compiles:
-                yield from map(self._scheduled, [*added.get(statement, []), statement])
-            else:
+            elif not statement.compiles:
                 variables = dict(statement.variables)
                 if "POST_BUILD" in variables:
                     variables["POST_BUILD"] = _COPY_OF_NOTHING.sub("", variables["POST_BUILD"])
@@ -172,6 +175,8 @@ class BatchedBuild:
                 yield Step(
                     statement.outputs, statement.rule, substituted(statement.inputs, substitutes), variables
                 )
+        # Of the jobs that are ready, Ninja starts the first in the file. The longest must not start last.
+        yield from map(self._scheduled, sorted(self._weights, key=self._weights.__getitem__, reverse=True))
 
     def _scheduled(self, step: Step) -> Step:
         """Files that need much memory get a pool of their own, so that light ones still fill every core."""
@@ -184,12 +189,9 @@ class BatchedBuild:
         return any(part in output for part in self._settings["heavy"])
 
     def _time_left(self) -> TimeLeft:
-        files = {step.output: [Path(step.inputs[0])] for step in self._ninja.steps if step.compiles}
-        for batch in (each for each in self._taken if each.is_batch):
-            files[f"{FOLDER}/{batch.name}.o"] = [workspace.root() / source.path for source in batch.replaced]
         _, planned = workspace.run([*self._command, "-n"])
-        objects = re.findall(r"Building \w+ object (\S+)$", planned, re.MULTILINE)
-        weights = {output: weight(files[output]) for output in objects if output in files}
+        objects = set(re.findall(r"Building \w+ object (\S+)$", planned, re.MULTILINE))
+        weights = {step.output: cost for step, cost in self._weights.items() if step.output in objects}
         heavy = set(filter(self._is_heavy, weights))
         return TimeLeft(Path(FOLDER, ".ninja_log"), weights, heavy, self._jobs, self._heavy_jobs)
 
@@ -220,6 +222,16 @@ class BatchedBuild:
             print("".join(real) + "ninja: build stopped: subcommand failed.")
         status = workspace.shell_status(ninja.returncode)
         return status, [] if real else [LinkFault(output, text) for output, text in sorted(failed.items())]
+
+
+def _weights(ninja: NinjaFile, shortcuts: Sequence[Shortcut]) -> Dict[Step, float]:
+    """The expected cost of every compile, whether CMake's or a shortcut's."""
+    files = {step: [Path(step.inputs[0])] for step in ninja.steps if step.compiles}
+    for each in shortcuts:
+        if each.step:
+            files[each.step] = [workspace.root() / source.path for source in each.replaced]
+    empty = {step for step in ninja.steps if step.output.endswith(".cu.o") and is_switched_off(step)}
+    return {step: EMPTY_FILE if step in empty else weight(paths) for step, paths in files.items()}
 
 
 def main(arguments: List[str]) -> int:

@@ -3,19 +3,17 @@
 Each stands in for some of CMake's objects. Giving it up brings them back, which is the plain build.
 """
 
-import os
 import re
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
+from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from . import workspace
+from .includes import included_by, own_files
 from .ninja_file import NinjaFile, Step, words
 from .remember import ALL_READ
-from .workspace import FOLDER
-
-Settings = Dict[str, Any]  # batching.json, which ortbuild writes from the plan
+from .workspace import FOLDER, Settings, matches
 
 _PER_FILE_VARIABLES = ("DEP_FILE", "OBJECT_FILE_DIR", "FLAGS")
 _OTHER_GENERATORS = re.compile(r"/protobuf/compiler/(csharp|java|js|objectivec|php|python|ruby)/")
@@ -77,7 +75,8 @@ def choose_shortcuts(ninja: NinjaFile, settings: Settings) -> List[Shortcut]:
     trimmed = {source.step for shortcut in shortcuts for source in shortcut.replaced}
     groups: Dict[Tuple[str, str], List[Source]] = defaultdict(list)
     for source in sorted(sources, key=lambda source: source.name):
-        if source.step not in trimmed and _matches(source.name, settings["batched"]):
+        batched = matches(source.name, settings["batched"]) and not _uses_cutlass(source)
+        if batched and source.step not in trimmed:
             groups[source.step.target, Path(source.path).suffix].append(source)
     batcher = _Batcher(ninja, settings)
     for (target, suffix), group in sorted(groups.items()):
@@ -87,19 +86,19 @@ def choose_shortcuts(ninja: NinjaFile, settings: Settings) -> List[Shortcut]:
 
 def _sources(ninja: NinjaFile, scripts: str) -> Iterator[Source]:
     """The files that are in the workspace before the compile, and whose objects only the linker reads."""
-    generated = {os.path.normpath(str(Path.cwd() / output)) for output in ninja.making}
+    generated = set(map(workspace.path_of, ninja.making))
     read_by_scripts = set(re.findall(r"CMakeFiles/([^/\s]+)\.dir/\S+\.o\b", scripts))
     for step in ninja.steps:
         if step.compiles and step.target not in read_by_scripts:
-            absolute = os.path.normpath(str(Path.cwd() / step.inputs[0]))
-            path = os.path.relpath(absolute, str(workspace.root()))
-            if absolute not in generated and re.fullmatch(r"\w[\w/.+-]*", path):
+            path = workspace.path_of(step.inputs[0])
+            if path not in generated and re.fullmatch(r"\w[\w/.+-]*", path):
                 yield Source(workspace.listed_name(path), path, step)
 
 
-def _matches(name: str, globs: Sequence[str]) -> bool:
-    """In a glob, `*` matches any text and nothing else is special."""
-    return any(re.fullmatch(re.escape(glob).replace(r"\*", ".*"), name) for glob in globs)
+def _uses_cutlass(source: Source) -> bool:
+    """Upstream has split such kernels into files on purpose: each takes minutes, and gigabytes."""
+    files = own_files(source.step) if source.path.endswith(".cu") else ()
+    return any(name.startswith(("cutlass/", "cute/")) for file in files for name in included_by(file))
 
 
 class _Batcher:
@@ -135,7 +134,7 @@ class _Batcher:
         if source.step.inputs[0] in self._linked_twice or self._command_of(source) != usual_command:
             return "exclude"
         lists = (
-            name for name in ("exclude", "apart", "unused") if _matches(source.name, self._settings[name])
+            name for name in ("unused", "exclude", "apart") if matches(source.name, self._settings[name])
         )
         return next(lists, "batched")
 

@@ -8,6 +8,10 @@ from . import workspace
 # By a part of the path: the cost of a compile, of each file in it, and of each kilobyte of text.
 # The first match wins. They are fitted to ORT 1.21; only proportions matter, since the pace is measured.
 _COSTS = (
+    ("/flash_fwd_", (40.0, 0.0, 0.0)),
+    ("/lean_fwd_", (40.0, 0.0, 0.0)),
+    ("/fmha_sm", (40.0, 0.0, 0.0)),
+    ("/moe_gemm_kernels_", (40.0, 0.0, 0.0)),
     ("/onnxruntime/core/mlas/", (1.0, 0.1, 0.02)),
     ("/onnxruntime/core/providers/", (10.0, 1.8, 0.03)),
     ("/onnxruntime/contrib_ops/", (8.0, 1.0, 0.03)),
@@ -21,6 +25,7 @@ _COSTS = (
 _LANGUAGE_FACTORS = {".cu": 3.0, ".cc": 1.0, ".cpp": 1.0, ".cxx": 1.0}
 _OTHER_LANGUAGES = 0.1
 _LINKS_AND_PACKAGING = 10.0
+EMPTY_FILE = 1.0
 
 
 def weight(paths: Sequence[Path]) -> float:

@@ -3,11 +3,14 @@
 import os
 import re
 import subprocess
+from functools import lru_cache
 from pathlib import Path
-from typing import Dict, Optional, Sequence, Tuple
+from typing import Any, Dict, Optional, Pattern, Sequence, Tuple
 
 # The batches' sources and objects, inside CMake's build folder.
 FOLDER = "unity"
+
+Settings = Dict[str, Any]  # batching.json, which ortbuild writes from the plan, or a table in it
 
 _MACHINE_FAULT = re.compile(
     r"(Killed|Terminated|Interrupt|Hangup)( signal| \(program|$)|signal (2|9|15)\b"
@@ -22,9 +25,24 @@ def root() -> Path:
     return Path(os.environ["ORTBUILD_WORKSPACE"])
 
 
+def path_of(name: str) -> str:
+    """The path from the workspace, for a name in build.ninja."""
+    return os.path.relpath(name, str(root()))
+
+
 def listed_name(path: str) -> str:
     """The name that lists use for a path in the workspace: from ORT's tree, or `_deps/NAME-src/...`."""
     return re.sub(r"^(src|build/[^/]+(/op_reduction\.generated)?)/", "", path)
+
+
+def matches(name: str, globs: Sequence[str]) -> bool:
+    """In a glob, `*` matches any text and nothing else is special."""
+    return bool(_pattern(tuple(globs)).fullmatch(name))
+
+
+@lru_cache(maxsize=None)
+def _pattern(globs: Tuple[str, ...]) -> Pattern[str]:
+    return re.compile("|".join(re.escape(glob).replace(r"\*", ".*") for glob in globs))
 
 
 def binary_tool(name: str) -> str:

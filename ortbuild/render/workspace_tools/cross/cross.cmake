@@ -14,6 +14,7 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 set(CMAKE_C_COMPILER "${ORTBUILD_WORKSPACE}/bin/aarch64-linux-gnu-gcc")
 set(CMAKE_CXX_COMPILER "${ORTBUILD_WORKSPACE}/bin/aarch64-linux-gnu-g++")
 set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}")
+unset(ENV{CUDAHOSTCXX}) # CMake would prefer it, and it does not know the sysroot.
 
 # The host's Python runs the build, and its numpy has the same headers; Python's own differ.
 set(Python_INCLUDE_DIR "${CMAKE_SYSROOT}/usr/include/python$ENV{ORTBUILD_PYTHON}")

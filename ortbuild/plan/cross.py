@@ -1,0 +1,34 @@
+"""Which parts of a cross build ortbuild puts together from packages, in place of the target's image."""
+
+from ortbuild.catalog import cuda, systems
+from ortbuild.catalog.jetpack import for_platform
+from ortbuild.catalog.systems import Sysroot
+from ortbuild.catalog.versions import within
+from ortbuild.recipe.schema import Recipe
+
+
+def assembles_jetpack(recipe: Recipe) -> bool:
+    """Whether CUDA comes from NVIDIA's wheels for server Arm, whose sonames are JetPack's."""
+    asked = recipe.target
+    if not recipe.build.cross or recipe.tensorrt or asked.image or asked.cuda_home or asked.cudnn_home:
+        return False
+    jetpack, _ = for_platform(asked.platform)
+    if not jetpack or not systems.jetpack_sysroot(jetpack.version):
+        return False
+    return bool(
+        cuda.wheel_toolkit(jetpack.cuda if within(jetpack.cuda, asked.cuda or "") else asked.cuda or "")
+    )
+
+
+def cuda_from_wheels(recipe: Recipe) -> bool:
+    return recipe.target.cuda_from == "wheels" or assembles_jetpack(recipe)
+
+
+def packaged_sysroot(recipe: Recipe, os: str) -> Sysroot | None:
+    """There is none where the recipe names a sysroot or an image, or where only an image has the target's."""
+    if not recipe.build.cross or recipe.build.sysroot or recipe.target.image:
+        return None
+    jetpack, _ = for_platform(recipe.target.platform)
+    if jetpack and assembles_jetpack(recipe):
+        return systems.jetpack_sysroot(jetpack.version)
+    return systems.debian_sysroot(os)
