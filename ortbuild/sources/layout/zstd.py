@@ -11,7 +11,7 @@ from typing import IO, Iterator, List, Optional
 
 from ortbuild.errors import HostError
 
-_LIBRARY = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+LIBRARY = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _BLOCK = 1 << 20
 
 
@@ -27,7 +27,7 @@ def decompressed(stream: IO[bytes], size: int, deb: Optional[Path]) -> Iterator[
             copy.write(stream.read(min(_BLOCK, size - start)))
         copy.seek(0)
         try:
-            library = importlib.import_module(_LIBRARY)
+            library = importlib.import_module(LIBRARY)
         except ImportError:
             # Ubuntu's images have no zstd program, but their dpkg reads it.
             by_dpkg = deb and not shutil.which("zstd")

@@ -1,10 +1,9 @@
-"""Reads a Linux or Windows library or program, and the CUDA device code in it."""
+"""Reads a Linux or Windows library or program."""
 
 import mmap
 import struct
-from collections.abc import Iterator
 from itertools import chain, islice, repeat
-from typing import IO, Any
+from typing import IO
 
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from elftools.elf.dynamic import DynamicSection
@@ -12,22 +11,15 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
 from elftools.elf.sections import Section
 
-from ortbuild.verify.audit.model import Binary, DamagedError, Fatbin, Import, SmVersion
+from ortbuild.verify.audit.fatbins import read_fatbins
+from ortbuild.verify.audit.model import HOLE, Binary, DamagedError, Fatbin, Import
 
 ELF_MAGIC = b"\x7fELF"
 _ELF_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_386": "i686", "EM_ARM": "armv7l"}
 _VERSION_ENTRY_SIZE = 16
-# No compiler or linker leaves this many zeros in code. A failed copy or a full disk does.
-_HOLE = bytes(1 << 16)
 _LOCAL, _GLOBAL = 0, 1  # These are bindings of symbols. A weak symbol may stay undefined.
 
 _PE_MACHINES = {0x8664: "x86_64", 0xAA64: "aarch64", 0x14C: "i686"}
-
-_FATBIN_MAGIC = 0xBA55ED50
-_FATBIN = struct.Struct("<I2xHQ")  # magic, header size, size of all images
-_IMAGE = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, SM, flags
-_PTX, _SASS = 1, 2  # other kinds, such as link-time IR, do not run
-_ARCHITECTURE_SPECIFIC, _FAMILY_SPECIFIC = 1 << 20, 1 << 21
 
 
 def read_binary(path: str, stream: IO[bytes]) -> Binary | None:
@@ -95,7 +87,7 @@ def _require_whole(elf: ELFFile) -> None:
         for section in sections:
             start, size = section["sh_offset"], section["sh_size"]
             dense = section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR or section.name == ".eh_frame"
-            if dense and size >= 16 and data.find(_HOLE[:size], start, start + size) >= 0:
+            if dense and size >= 16 and data.find(HOLE[:size], start, start + size) >= 0:
                 raise DamagedError(f"part of its section {section.name} is wiped out with zeros")
 
 
@@ -156,55 +148,3 @@ def _read_pe(path: str, stream: IO[bytes]) -> Binary:
         needs=tuple(entry.dll.decode(errors="replace").lower() for entry in imports),
         fatbins=fatbins,
     )
-
-
-def read_fatbins(stream: IO[bytes], start: int, size: int) -> tuple[Fatbin, ...]:
-    """A section is a row of fatbins, one per compiled file. Each is a header and a row of images.
-
-    Only headers are read, so the images' compression does not matter. NVIDIA does not publish the layout:
-    the tests compare this reader with cuobjdump.
-    """
-    end = start + size
-    if end > stream.seek(0, 2):
-        raise DamagedError("its CUDA section runs past the end of the file")
-    fatbins = []
-    position = _skip_padding(stream, start, end)
-    while position < end:
-        magic, header_size, images_size = _unpack(_FATBIN, stream, position, end)
-        following = position + header_size + images_size
-        if magic != _FATBIN_MAGIC or header_size < _FATBIN.size or following > end:
-            raise DamagedError(f"the CUDA fatbin at byte {position} has a bad header")
-        images = set(_images(stream, position + header_size, following))
-        sass = frozenset(architecture for kind, architecture in images if kind == _SASS)
-        ptx = frozenset(architecture for kind, architecture in images if kind == _PTX)
-        if sass or ptx:
-            fatbins.append(Fatbin(sass, ptx))
-        position = _skip_padding(stream, following, end)
-    return tuple(fatbins)
-
-
-def _images(stream: IO[bytes], position: int, end: int) -> Iterator[tuple[int, SmVersion]]:
-    while position < end:
-        kind, header_size, payload_size, sm, flags = _unpack(_IMAGE, stream, position, end)
-        following = position + header_size + payload_size
-        if header_size < _IMAGE.size or following > end or (kind in (_PTX, _SASS) and not 10 <= sm < 1000):
-            raise DamagedError(f"the CUDA fatbin image at byte {position} has a bad header")
-        suffix = "a" if flags & _ARCHITECTURE_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
-        yield kind, SmVersion(sm, suffix)
-        position = following
-
-
-def _unpack(layout: struct.Struct, stream: IO[bytes], position: int, end: int) -> tuple[Any, ...]:
-    if position + layout.size > end:
-        raise DamagedError(f"the CUDA fatbin at byte {position} is cut short")
-    stream.seek(position)
-    return layout.unpack(stream.read(layout.size))
-
-
-def _skip_padding(stream: IO[bytes], position: int, end: int) -> int:
-    """Linkers align each fatbin with zeros."""
-    stream.seek(position)
-    chunk = stream.read(min(len(_HOLE), end - position))
-    if chunk == _HOLE:
-        raise DamagedError(f"its CUDA section is wiped out with zeros at byte {position}")
-    return position + len(chunk) - len(chunk.lstrip(b"\0"))

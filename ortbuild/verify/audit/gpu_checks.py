@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
+from ortbuild.catalog import ort
 from ortbuild.plan.model import Plan, TensorRTPlan
-from ortbuild.recipe.spelling import parse_architecture
 from ortbuild.verify.audit import nvidia
-from ortbuild.verify.audit.model import Binary, Contents, Fatbin, SmVersion, library_stem, sm_names
-from ortbuild.verify.audit.nvidia import ptx_runs, sass_runs, tegra_sms
+from ortbuild.verify.audit.coverage import check_coverage, code_in
+from ortbuild.verify.audit.model import Binary, Contents, library_stem
 from ortbuild.verify.checks import Check
 
 _ELSEWHERE = "a lone file without this provider; audit the wheel or library archive that it loads"
@@ -68,57 +68,14 @@ def _presence(id: str, title: str, provider: Binary | None, contents: Contents) 
 def _device_code(provider: Binary, plan: Plan) -> Iterator[Check]:
     minimal = {"--enable_cuda_minimal_build", "onnxruntime_CUDA_MINIMAL=ON"}.intersection(plan.command)
     if provider.fatbins:
-        yield Check("cuda.kernels", "passed", _code_in(provider))
+        yield Check("cuda.kernels", "passed", code_in(provider))
+        every_file = not ort.has(plan.ort_version, "files_for_chosen_gpus")
         for request in plan.target.cuda_architectures:
-            yield check_coverage(request, provider)
+            yield check_coverage(request, provider, every_file)
     elif minimal:
         yield Check("cuda.kernels", "skipped", "a minimal CUDA build leaves its kernels to TensorRT")
     else:
         yield Check("cuda.kernels", "failed", f"{provider.name} holds no device code")
-
-
-def check_coverage(request: str, binary: Binary) -> Check:
-    """`request` is an entry of `target.cuda_architectures`: "86", "90a", "75-real" or "90-virtual"."""
-    asked = parse_architecture(request)
-    id = f"cuda.sm_{request}"
-    if not asked:
-        return Check(id, "skipped", f"`{request}` names no one GPU")
-    gpu, suffix, virtual = asked.number, asked.suffix, asked.code == "virtual"
-    sass = [image for image in binary.sass if sass_runs(image, gpu)]
-    ptx = [image for image in binary.ptx if ptx_runs(image, gpu)]
-    if not sass and (not ptx or (gpu in tegra_sms() and not virtual)):
-        rule = "; a Jetson needs SASS for its exact SM" if gpu in tegra_sms() else ""
-        return Check(
-            id, "failed", f"{binary.name} does not cover sm {gpu}: it holds {_code_in(binary)}{rule}"
-        )
-
-    use_ptx = not sass or (virtual and bool(ptx))
-    images = ptx if use_ptx else sass
-    best = max(images, key=lambda image: (image.suffix == suffix, image))
-    caveats = []
-    if use_ptx and not virtual:
-        caveats.append("only JIT covers it, so the first run compiles every kernel, which can take minutes")
-    if virtual and not use_ptx:
-        caveats.append("no PTX for it, so later GPUs are not covered")
-    if suffix and best != SmVersion(gpu, suffix):
-        caveats.append(f"no {gpu}{suffix} code, so kernels that need it are absent")
-    # ORT compiles a few files for chosen GPUs alone: those must neither fail a build nor vouch for one.
-    covered = sum(_covers(fatbin, gpu) for fatbin in binary.fatbins)
-    if covered * 2 < len(binary.fatbins):
-        caveats.append(f"only {covered} of {len(binary.fatbins)} compiled files have code for it")
-    detail = "; ".join([f"{'PTX' if use_ptx else 'SASS'} {best}", *caveats])
-    return Check(id, "passed", detail, warning=bool(caveats))
-
-
-def _code_in(binary: Binary) -> str:
-    sass, ptx = (", ".join(sm_names(images)) or "none" for images in (binary.sass, binary.ptx))
-    return f"SASS {sass} and PTX {ptx}"
-
-
-def _covers(fatbin: Fatbin, gpu: int) -> bool:
-    return any(sass_runs(image, gpu) for image in fatbin.sass) or any(
-        ptx_runs(image, gpu) for image in fatbin.ptx
-    )
 
 
 def _tensorrt(contents: Contents, wanted: TensorRTPlan) -> Iterator[Check]:

@@ -11,6 +11,8 @@ from ortbuild.support.wheels import WheelFacts
 
 # These symbol versions have no number, so each counts as the release that brought it.
 _MARKER_VERSIONS = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
+# No compiler or linker leaves this many zeros in code. A failed copy or a full disk does.
+HOLE = bytes(1 << 16)
 
 
 class DamagedError(ValueError):
@@ -29,10 +31,11 @@ class SmVersion(NamedTuple):
 
 @dataclass(frozen=True)
 class Fatbin:
-    """The device code of one compiled CUDA file."""
+    """The device code of one compiled CUDA file, or of all files that were linked on the device's side."""
 
     sass: frozenset[SmVersion]
     ptx: frozenset[SmVersion]
+    kernels: frozenset[tuple[str, SmVersion]] = field(default=frozenset(), repr=False)  # in SASS, by symbol
 
 
 class Import(NamedTuple):

@@ -3,21 +3,32 @@
 import pytest
 
 from ortbuild.verify.audit import nvidia
-from ortbuild.verify.audit.gpu_checks import check_coverage
+from ortbuild.verify.audit.coverage import check_coverage
 from ortbuild.verify.audit.model import Binary, Fatbin, SmVersion
 
+ADD = "_ZN11onnxruntime4cuda3AddIfEEvPT_"
+FLASH = "_ZN11onnxruntime5flash16flash_fwd_kernelILi32EEEvv"
+FMHA = "_Z29attention_kernel_batched_implI15AttentionKernelIfN7cutlass4arch4Sm{}ELb1EEEvNT_6ParamsE".format
 
-def fatbin(sass="", ptx=""):
+
+def fatbin(sass="", ptx="", kernels=None):
     def parse(text):
         return frozenset(
             SmVersion(int(word.rstrip("af")), word.lstrip("0123456789")) for word in text.split()
         )
 
-    return Fatbin(parse(sass), parse(ptx))
+    kernels = kernels or {ADD: sass}
+    return Fatbin(
+        parse(sass), parse(ptx), frozenset((name, sm) for name, sms in kernels.items() for sm in parse(sms))
+    )
 
 
-def outcome(request, *fatbins):
-    check = check_coverage(request, Binary("libcuda_provider.so", "linux", "x86_64", fatbins=fatbins))
+def coverage(request, *fatbins, **options):
+    return check_coverage(request, Binary("provider.so", "linux", "x86_64", fatbins=fatbins), **options)
+
+
+def outcome(request, *fatbins, **options):
+    check = coverage(request, *fatbins, **options)
     return "warning" if check.warning else check.status
 
 
@@ -55,9 +66,35 @@ def test_coverage(gpu, sass, ptx, expected):
     assert outcome(gpu, fatbin(sass, ptx)) == expected
 
 
-def test_files_compiled_for_one_gpu_neither_fail_nor_vouch_for_a_build():
-    fatbins = (fatbin("75"), fatbin("75"), fatbin("90a"))
-    assert (outcome("75", *fatbins), outcome("90", *fatbins)) == ("passed", "warning")
+def test_one_file_without_code_for_a_gpu_fails_and_is_named():
+    check = coverage("75", *[fatbin("75 86")] * 9, fatbin("86", "86"))
+    assert (check.status, check.detail) == ("failed", "provider.so has no code for sm 75 in 1 kernel: Add")
+
+
+@pytest.mark.parametrize(("file", "expected"), [("75", "warning"), ("120", "passed"), ("90a", "passed")])
+def test_a_release_that_compiles_files_for_chosen_gpus(file, expected):
+    assert outcome("100", fatbin("100"), fatbin(file), every_file=False) == expected
+
+
+def test_a_file_that_only_jit_covers_is_a_warning():
+    assert coverage("86", fatbin("86"), fatbin("75", "75")).detail == "SASS 86; only JIT covers 1 kernel: Add"
+
+
+def test_kernels_need_no_code_for_gpus_that_never_call_them():
+    kernels = {ADD: "75 86", FLASH: "86", FMHA(50): "75", FMHA(75): "75", FMHA(80): "86"}
+    linked = [fatbin("75 86", kernels=kernels)]
+    separate = [fatbin(sms, kernels={name: sms}) for name, sms in kernels.items()]
+    results = {outcome(gpu, *fatbins) for gpu in ("75", "86", "89") for fatbins in (linked, separate)}
+    assert results == {"passed"}
+
+
+@pytest.mark.parametrize(("kernel", "expected"), [(FLASH, "failed"), (FMHA(80), "failed"), (ADD, "warning")])
+def test_a_kernel_that_the_device_link_left_out(kernel, expected):
+    assert outcome("86", fatbin("75 86", kernels={"other": "75 86", kernel: "75"})) == expected
+
+
+def test_a_kernel_may_have_other_template_arguments_on_each_gpu():
+    assert outcome("86", fatbin("75 86", kernels={ADD: "75", ADD.replace("If", "Id"): "86"})) == "passed"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from elftools.elf.elffile import ELFFile
 
 from ortbuild.errors import InputError
 from ortbuild.verify.audit import audit
-from ortbuild.verify.audit.binaries import read_fatbins
+from ortbuild.verify.audit.fatbins import read_fatbins
 from ortbuild.verify.audit.model import DamagedError
 from tests.support.packages import make_library, make_wheel, plan_for
 
