@@ -61,7 +61,13 @@ def compiler_package(gcc: str | None, cross: bool) -> str:
 
 def _locate(command: str) -> str | None:
     """The compiler in CC or CXX, without a launcher in front: compile.sh adds ccache by itself."""
-    words = [word for word in shlex.split(command) if Path(word).name not in LAUNCHERS]
+    try:
+        words = [word for word in shlex.split(command) if Path(word).name not in LAUNCHERS]
+    except ValueError as error:
+        raise HostError(
+            f"CC or CXX cannot be read as a command: {command} ({error}).",
+            "Correct the variable, or unset it.",
+        ) from error
     return shutil.which(words[0]) if len(words) == 1 else None
 
 

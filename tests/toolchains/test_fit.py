@@ -73,6 +73,12 @@ def test_a_python_without_headers_fits_only_where_no_wheel_is_built(programs):
     assert not fit.choose_natively(recipe_of("cpu python=3.99 build.artifacts=library")).misfit
 
 
+def test_a_compiler_variable_with_an_open_quote_is_named(programs, monkeypatch):
+    monkeypatch.setenv("CC", "gcc")
+    monkeypatch.setenv("CXX", 'g++"')
+    assert "CC or CXX cannot be read" in refusal("cpu target.toolchain=system").message
+
+
 def test_conda_forge_is_advised_only_where_it_can_serve(programs):
     assert "toolchain=conda-forge" in refusal("cpu gcc=13 target.toolchain=system").fix
     assert "conda-forge" not in refusal("x64-cuda-11.8 gcc=11").fix
