@@ -1,7 +1,7 @@
 """Compiles a few files of a finished or configured workspace again, timing the compilers' CPU use."""
 
 import json
-import resource
+import os
 import shlex
 import subprocess
 from pathlib import Path
@@ -13,8 +13,11 @@ class Sampler:
     def __init__(self, recipe):
         self.root = Workspace(f"{recipe}-native").root.resolve()
         self.folder = self.root / "build/Release"
+        self.commands = self.commands_in("build.ninja")
+
+    def commands_in(self, manifest):
         ninja = next(self.root.glob("envs/*/bin/ninja"))
-        self.commands = json.loads(subprocess.check_output([ninja, "-t", "compdb"], cwd=self.folder))
+        return json.loads(subprocess.check_output([ninja, "-f", manifest, "-t", "compdb"], cwd=self.folder))
 
     def compiler(self, target, suffix):
         """The compiler and flags of a target's files, without launcher, input and outputs."""
@@ -32,18 +35,22 @@ class Sampler:
 
     def seconds(self, commands):
         """CPU time, which other work on the machine disturbs less than wall time."""
-        before = _cpu_of_children()
+        environment = dict(os.environ, ORTBUILD_WORKSPACE=str(self.root), LC_ALL="C.UTF-8")
+        total = 0.0
         for command in commands:
-            subprocess.run(
-                [str(word) for word in command], cwd=self.folder, check=True, stderr=subprocess.DEVNULL
+            process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=environment,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
             )
-        return _cpu_of_children() - before
+            _, process.returncode, usage = os.wait4(process.pid, 0)  # other threads' commands do not count
+            if process.returncode:
+                raise subprocess.CalledProcessError(process.returncode, command)
+            total += usage.ru_utime + usage.ru_stime
+        return total
 
 
 def compile_each(compiler, files, scratch: Path):
     return [[*compiler, "-c", file, "-o", scratch / "sample.o"] for file in files]
-
-
-def _cpu_of_children():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
