@@ -8,7 +8,7 @@ from msgspec import structs
 
 from ortbuild.build import locking, replanning
 from ortbuild.build.planning import AbsentMachine, PlannedBuild
-from ortbuild.errors import InputError, RefusedError, SourceError
+from ortbuild.errors import RefusedError
 from ortbuild.plan.model import Plan
 from ortbuild.sources import bundle, lock
 from ortbuild.sources.fetcher import Fetcher
@@ -17,7 +17,7 @@ from ortbuild.sources.lock import LockedBuild
 from ortbuild.sources.resolve import resolve
 from ortbuild.support.events import Reporter
 from ortbuild.support.files import disk_errors
-from ortbuild.support.formats import NewerFormatError, write_json
+from ortbuild.support.formats import write_json
 from ortbuild.verify import references
 
 
@@ -34,7 +34,7 @@ def write_lock(
 ) -> WrittenLock:
     """For the builds of one recipe. Where `settings` pick from its matrix, the other cells stay as locked."""
     path = _lock_of(planned[0])
-    earlier = _earlier(path)
+    earlier = lock.earlier_builds(path)
     fetcher = Fetcher(reporter, offline, refresh=True)
     builds, unpinned = {}, {}
     for each in _from_trees(planned, fetcher):
@@ -134,13 +134,3 @@ def _from_trees(
 def _lock_of(build: PlannedBuild) -> Path:
     assert build.lock, "a build from a recipe file has one"
     return build.lock
-
-
-def _earlier(path: Path) -> Mapping[str, LockedBuild]:
-    """A missing or damaged lock is simply written again; a later ortbuild's is not overwritten."""
-    try:
-        return lock.read_lock(path)
-    except NewerFormatError:
-        raise
-    except (InputError, SourceError):
-        return {}

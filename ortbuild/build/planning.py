@@ -13,7 +13,7 @@ from ortbuild.recipe.load import find_recipe, load_recipes
 from ortbuild.recipe.schema import Recipe
 from ortbuild.runners.protocol import Runner
 from ortbuild.sources.fetcher import Fetcher
-from ortbuild.sources.lock import lock_path
+from ortbuild.sources.lock import earlier_builds, lock_path
 from ortbuild.support.events import Reporter
 from ortbuild.toolchains.base import Installation, Toolchain
 from ortbuild.toolchains.choose import BuildMachine, choose_machine
@@ -90,8 +90,16 @@ def plan_build(
         if to_lock and (plan.target.os == "windows" or without_engine):
             return PlannedBuild(plan, AbsentMachine(plan.host), lock)
         return BuildOutcome.of(BuildResult(name=recipe.name, status="failed"), error)
+    stands_in = machine.host.toolchain == "conda-forge" and recipe.target.toolchain == "auto"
+    if to_lock and stands_in and runner_for(recipe, runner) == "docker" and _locked_for_docker(recipe, lock):
+        machine = AbsentMachine(detect_host("docker"))  # A laptop must not lose the image's digest.
     plan = make_plan(recipe, machine.host)
     return _refused(plan) if plan.refused else PlannedBuild(plan, machine, lock)
+
+
+def _locked_for_docker(recipe: Recipe, lock: Path | None) -> bool:
+    earlier = lock and earlier_builds(lock).get(recipe.name)
+    return bool(earlier and earlier.toolchain.get("runner") == "docker")
 
 
 def _refused(plan: Plan) -> BuildOutcome:

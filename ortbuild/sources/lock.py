@@ -14,7 +14,7 @@ from ortbuild.recipe.schema import Recipe
 from ortbuild.recipe.spelling import fold
 from ortbuild.sources.store import Input
 from ortbuild.support import locations
-from ortbuild.support.formats import decode_versioned, write_json
+from ortbuild.support.formats import NewerFormatError, decode_versioned, write_json
 from ortbuild.support.redaction import public, redact, redact_data
 
 FORMAT = 1
@@ -203,3 +203,13 @@ def _by_title(inputs: Iterable[Input]) -> dict[str, Input]:
             unique += "'"
         titled[unique] = each
     return titled
+
+
+def earlier_builds(path: Path) -> Mapping[str, LockedBuild]:
+    """A missing or damaged lock is simply written again; a later ortbuild's is not overwritten."""
+    try:
+        return read_lock(path)
+    except NewerFormatError:
+        raise
+    except (InputError, SourceError):
+        return {}

@@ -21,6 +21,7 @@ from ortbuild.toolchains.conda.sets import program_set
 RECENT = ">=4.4"  # Older ones pass over nvcc's calls without a word.
 _FAILURE = ["last failure to get ccache"]
 _SECONDS_BETWEEN_TRIES = 3600
+_SECONDS_OF_SILENCE = 3
 
 
 def host_ccache() -> str | None:
@@ -57,7 +58,9 @@ class CompilerCache(Toolchain):
         store, settings = self.fetcher.store, self.fetcher.settings
         failed_lately = time.time() - (store.recall(_FAILURE) or 0) < _SECONDS_BETWEEN_TRIES
         fetcher = Fetcher(self.fetcher.reporter, self.fetcher.offline or failed_lately, store.bundle)
-        fetcher.settings = replace(settings, retries=min(settings.retries, 1))
+        fetcher.settings = replace(
+            settings, retries=min(settings.retries, 1), timeout=min(settings.timeout, _SECONDS_OF_SILENCE)
+        )
         try:
             return channel.program_folder(program_set(self.plan, "ccache"), fetcher)
         except OrtbuildError as error:

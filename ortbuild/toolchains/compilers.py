@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,3 +89,9 @@ def nvcc_version(nvcc: Path, cuda: str, otherwise: str = "") -> str:
     if version.split(".")[:2] != cuda.split(".")[:2]:
         raise HostError(f"The recipe asks for CUDA {cuda}, but {nvcc} is {version}.", fix)
     return version
+
+
+def find_header(homes: Sequence[str], machine: str, *names: str) -> Path | None:
+    """The first of these names, in the `homes` or among the system's headers."""
+    folders = [*(f"{home}/include" for home in homes), f"/usr/include/{machine}-linux-gnu", "/usr/include"]
+    return next(filter(Path.is_file, (Path(folder, name) for folder in folders for name in names)), None)

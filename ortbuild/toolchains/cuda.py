@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ortbuild.identity import nvidia_homes
 from ortbuild.toolchains.base import Installation, Toolchain
-from ortbuild.toolchains.compilers import nvcc_version
+from ortbuild.toolchains.compilers import find_header, nvcc_version
 
 
 class NvidiaLibraries(Toolchain):
@@ -32,9 +32,5 @@ class NvidiaLibraries(Toolchain):
 
     def _version_header(self, homes: list[str], *names: str) -> str:
         """The text of the first that is found, which changes when its library is upgraded in place."""
-        folders = [
-            *(f"{home}/include" for home in homes),
-            f"/usr/include/{self.plan.target.machine}-linux-gnu",
-        ]
-        headers = (Path(folder, name) for folder in (*folders, "/usr/include") for name in names)
-        return next((header.read_text(errors="replace") for header in headers if header.is_file()), "")
+        header = find_header(homes, self.plan.target.machine, *names)
+        return header.read_text(errors="replace") if header else ""

@@ -24,6 +24,7 @@ from ortbuild.recipe.schema import Recipe
 from ortbuild.toolchains.compilers import (
     compiler_package,
     find_compiler,
+    find_header,
     locate_compiler,
     nvcc_version,
     require_patch,
@@ -33,7 +34,7 @@ from ortbuild.toolchains.compilers import (
 @dataclass(frozen=True)
 class NativeChoice:
     host: Host  # It names the toolchain. Its gcc is still to be asked for.
-    misfit: HostError | None = None  # why "auto" passed over the host's own
+    misfit: HostError | None = None  # what the host's own toolchain lacks
 
 
 def choose_natively(recipe: Recipe, no_engine: HostError | None = None) -> NativeChoice:
@@ -66,7 +67,8 @@ def choose_natively(recipe: Recipe, no_engine: HostError | None = None) -> Nativ
         return NativeChoice(with_conda_forge, misfit)
     if uncompilable:
         raise misfit
-    return NativeChoice(host)  # `lock` and `fetch` can do without the rest. A build says what it lacks.
+    # `lock` and `fetch` can do without the rest. A build says what it lacks.
+    return NativeChoice(host, misfit)
 
 
 def planned_host(recipe: Recipe, requested: str) -> Host:
@@ -86,9 +88,11 @@ def without_an_engine(recipe: Recipe) -> str:
         choice = choose_natively(recipe)
     except HostError as error:
         return f"a build cannot start. {error.message}"
-    if choice.misfit:
-        return f"a build takes its toolchain from conda-forge. {choice.misfit.message}"
-    return "a build uses this host's toolchain."
+    if not choice.misfit:
+        return "a build uses this host's toolchain."
+    stands_in = choice.host.toolchain == "conda-forge"
+    outcome = "takes its toolchain from conda-forge" if stands_in else "cannot start"
+    return f"a build {outcome}. {choice.misfit.message}"
 
 
 def conda_forge_runs_on(host: Host) -> bool:
@@ -150,11 +154,22 @@ def _other_misfit(recipe: Recipe, host: Host) -> HostError | None:
         # A toolkit that conda-forge would not replace is checked by the build.
         if config.target.cuda and cuda_from_conda_forge(recipe, replace(host, toolchain="conda-forge")):
             nvcc_version(Path(config.target.cuda_home or "", "bin/nvcc"), config.target.cuda)
+            _require_cudnn(config)
         for python in config.target.pythons:
             _require_python(python, recipe, host, needs_headers)
     except HostError as error:
         return error
     return None
+
+
+def _require_cudnn(config: Configuration) -> None:
+    """Whoever speaks of cuDNN anywhere has their own way to find it."""
+    recipe, target = config.recipe, config.target
+    said = f"{recipe.build.args} {recipe.build.cmake} {os.environ}".lower()
+    if recipe.target.cudnn_home or "cudnn" in said:
+        return
+    if not find_header([target.cuda_home or "", "/usr/local"], target.machine, "cudnn.h"):
+        raise HostError("This host has no cuDNN headers.", "Install cuDNN, or name it in target.cudnn_home.")
 
 
 def _require_python(python: str, recipe: Recipe, host: Host, needs_headers: bool) -> None:

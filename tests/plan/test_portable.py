@@ -58,3 +58,14 @@ def test_in_docker_a_policy_takes_pypas_image_with_its_compiler():
 def test_a_policy_that_the_build_cannot_meet_is_refused(text, host):
     assert ids(plan_for(f"target.manylinux=2_28 {text}", **host), "error") == {"manylinux"}
     assert not plan_for("target.manylinux=2_28 os=rocky-8").refused
+
+
+def test_a_policy_that_the_named_system_could_not_install_is_refused():
+    assert ids(plan_for(f"{CONDA} os=debian-11 target.manylinux=2_34", **NATIVE), "error") == {"manylinux"}
+    assert not plan_for(f"{CONDA} os=debian-11 target.manylinux=2_28", **NATIVE).refused
+
+
+@pytest.mark.parametrize(("text", "way"), [("", "toolchain=conda-forge"), ("ort=1.18.0 cuda=11.8", "docker")])
+def test_a_host_too_new_for_the_policy_is_sent_only_to_what_can_serve(text, way):
+    findings = plan_for(f"target.manylinux=2_28 {text}", **NATIVE).errors
+    assert [way in each.fix for each in findings if each.id == "manylinux"] == [True]

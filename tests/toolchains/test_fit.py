@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from ortbuild.build.planning import plan_build
 from ortbuild.errors import HostError
 from ortbuild.host import detect_host
 from ortbuild.recipe.load import load_recipes
+from ortbuild.sources import lock
 from ortbuild.toolchains import fit
 from ortbuild.toolchains.choose import choose_machine
 from tests.plan.helpers import settings
@@ -109,3 +111,25 @@ def test_the_runner_that_has_just_failed_is_not_advised(programs):
 )
 def test_a_cross_build_is_advised_only_where_it_can_get_its_sysroot(programs, text, runner, advised):
     assert ("build.cross" in refusal(text, runner).fix) == advised
+
+
+@pytest.mark.parametrize("text", ["x64-cuda-11.8", "cpu target.toolchain=system target.manylinux=2_28"])
+def test_a_toolchain_that_cannot_build_is_not_promised(programs, text):
+    assert fit.without_an_engine(recipe_of(text)).startswith("a build cannot start.")
+
+
+def test_nvcc_alone_does_not_fit_unless_the_recipe_says_where_the_rest_is(programs, monkeypatch):
+    monkeypatch.setattr(fit, "nvcc_version", lambda *_: "12.8")
+    monkeypatch.setattr(fit, "find_header", lambda *_: None)
+    monkeypatch.setattr("os.environ", {"PATH": str(programs)})
+    recipe = f"x64-cuda-12 gcc=12 python={detect_host('native', ask_gcc=False).python}"
+    assert "no cuDNN" in fit.choose_natively(recipe_of(recipe)).misfit.message
+    assert not fit.choose_natively(recipe_of(f"{recipe} target.cudnn_home=/opt/dnn")).misfit
+
+
+@pytest.mark.parametrize(("runner", "planned"), [("auto", "docker"), ("native", "native")])
+def test_locking_without_an_engine_keeps_a_lock_for_docker(programs, runner, planned):
+    recipe, file = recipe_of("cpu gcc=11"), programs / "cpu.lock"
+    assert plan_build(recipe, runner, file, to_lock=True).plan.host.runner == "native"
+    lock.write_lock(file, {"cpu": lock.LockedBuild(recipe={}, toolchain={"runner": "docker"}, inputs=[])})
+    assert plan_build(recipe, runner, file, to_lock=True).plan.host.runner == planned

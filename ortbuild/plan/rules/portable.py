@@ -1,6 +1,7 @@
 """What conda-forge's toolchain and a manylinux policy can serve."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ortbuild.catalog import systems
 from ortbuild.catalog.portable import conda_forge as channel
@@ -47,11 +48,22 @@ def manylinux(config: Configuration) -> Iterator[Clash]:
     if config.windows or config.jetpack or recipe.build.cross:
         what = "A cross build" if recipe.build.cross else f"A build for {target.platform}"
         yield error(f"{what} uses its target's libraries, not {policy}'s.", fix="Remove target.manylinux.")
-    elif not uses_conda_forge(recipe, host):
+    elif uses_conda_forge(recipe, host):
+        named = systems.find(recipe.target.os or "")
+        if named and parts(named.glibc) < parts(target.glibc or ""):
+            message = f"A wheel for {policy} does not install on {target.os}, whose glibc is {named.glibc}."
+            yield error(message, fix="Remove target.manylinux.")
+    else:
         native, system = host.runner == "native", None if recipe.target.image else systems.find(target.os)
         glibc = host.glibc if native else system and system.glibc
         if parts(glibc or "") > parts(target.glibc or ""):
             yield error(
                 f"The glibc {glibc} of {'this host' if native else target.os} is too new for {policy}.",
-                fix="Use `--set target.toolchain=conda-forge`." if native else "Remove target.os.",
+                fix=_older_glibc_natively(config) if native else "Remove target.os.",
             )
+
+
+def _older_glibc_natively(config: Configuration) -> str:
+    if any(conda_forge(Configuration(config.recipe, replace(config.host, toolchain="conda-forge")))):
+        return "Build with `--runner docker`, or remove target.manylinux."
+    return "Use `--set target.toolchain=conda-forge`."

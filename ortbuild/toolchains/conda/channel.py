@@ -1,5 +1,6 @@
 """Brings a set of packages through the store into a folder, so that locks and bundles cover it."""
 
+import platform
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
@@ -16,7 +17,7 @@ from ortbuild.toolchains.conda.packages import CHANNEL, Package, PackageSet, Uns
 
 def packages_of(wanted: PackageSet, fetcher: Fetcher) -> list[Package]:
     """The lock's, or else those of the last run. Only `ortbuild lock` solves a set again."""
-    store, key = fetcher.store, [CHANNEL, wanted.name, wanted.specs]
+    store, key = fetcher.store, [CHANNEL, wanted.name, wanted.specs, wanted.glibc, platform.machine()]
     prefix = f"{wanted.name}/"
     packages = [
         Package(

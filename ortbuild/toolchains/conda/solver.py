@@ -1,13 +1,14 @@
 """All that is asked of py-rattler. It is slow to import, so this module is loaded only when it is needed."""
 
 import asyncio
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import rattler
-from rattler.exceptions import GatewayError, InstallerError, SolverError
+from rattler.exceptions import GatewayError, InstallerError, InvalidChannelError, SolverError
 from rattler.networking import AuthenticationMiddleware, Client, RetryMiddleware
 
 from ortbuild.errors import HostError, SourceError
@@ -15,6 +16,9 @@ from ortbuild.sources.settings import Settings
 from ortbuild.support.locations import home
 from ortbuild.support.redaction import redact
 from ortbuild.toolchains.conda.packages import CHANNEL, Package, PackageSet, UnsolvableError
+
+# The settings limit a server's silence. py-rattler can limit only a whole request, and an index may be large.
+_SILENCES_PER_REQUEST = 10
 
 
 def channel_url(settings: Settings) -> str:
@@ -77,11 +81,12 @@ def install(files: Sequence[Path], folder: Path, scratch: Path) -> None:
 def _index(settings: Settings) -> Iterator[tuple[rattler.Gateway, list[rattler.Channel]]]:
     url = channel_url(settings)
     with _trusting(settings.trusted_certificates()):
-        client = Client([RetryMiddleware(settings.retries), AuthenticationMiddleware()])
+        middlewares = RetryMiddleware(settings.retries), AuthenticationMiddleware()
+        client = Client(list(middlewares), timeout=math.ceil(_SILENCES_PER_REQUEST * settings.timeout))
         try:
             gateway = rattler.Gateway(home() / "environments/conda-index", client=client)
             yield gateway, [rattler.Channel(url)]
-        except GatewayError as error:
+        except (GatewayError, InvalidChannelError) as error:
             raise SourceError(
                 f"The index of {CHANNEL} cannot be read from {redact(url)}: {redact(str(error))}",
                 f"Check the network and HTTPS_PROXY, or name a mirror: ORTBUILD_URL_REWRITES={CHANNEL}/=URL/",

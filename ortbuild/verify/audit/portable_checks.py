@@ -15,7 +15,7 @@ from ortbuild.verify.checks import Check
 
 # These are the workspace and the tools in a container, and their like in any machine's ORTBUILD_HOME.
 _OUR_FOLDERS = re.compile(
-    r"^(/opt)?/ortbuild(/|$)|^/var/tmp/ortbuild-|/environments/[\w-]+-[0-9a-f]{16}(/|$)|/workspaces/[^/]+/root(/|$)"
+    r"^(/opt)?/ortbuild(/|$)|^/var/tmp/ortbuild-|/environments/[\w.-]+-[0-9a-f]{16}(/|$)|/workspaces/[^/]+/root(/|$)"
 )
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import shutil
+import socket
 import ssl
 import subprocess
 import tarfile
@@ -232,9 +233,28 @@ def test_without_ccache_the_build_goes_on_and_the_channel_is_not_asked_again(mir
         assert bool(mirror.server.requests) == asks
 
 
-def test_a_bare_host_gets_git_only_with_this_toolchain(mirror, bare_path):
+@pytest.mark.parametrize("silent", [True, False])
+def test_a_silent_or_malformed_mirror_leaves_a_build_without_ccache(bare_path, tmp_path, monkeypatch, silent):
+    (tmp_path / "settings.toml").write_text("timeout = 0.1\nretries = 0\n")
+    monkeypatch.setenv("ORTBUILD_SETTINGS", str(tmp_path / "settings.toml"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1] if silent else "abc"
+        monkeypatch.setenv("ORTBUILD_URL_REWRITES", f"conda-forge/=http://127.0.0.1:{port}/cf/")
+        assert not with_ccache(Reporter()).programs
+
+
+def test_a_set_that_was_solved_for_another_machine_is_not_recalled(mirror, monkeypatch):
+    mirror.add("tool", "1")
+    channel.packages_of(TOOL, Fetcher(Reporter()))
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    with pytest.raises(SourceError, match="offline"):
+        channel.packages_of(TOOL, Fetcher(Reporter(), offline=True))
+
+
+@pytest.mark.parametrize("toolchain", ["auto", "conda-forge"])
+def test_a_bare_host_gets_git_unless_the_recipe_keeps_to_the_system(mirror, bare_path, toolchain):
     mirror.add("git", "2")
-    provide_git(plan_for(), Fetcher(Reporter()))
+    provide_git(conda_plan("target.toolchain=system"), Fetcher(Reporter()))
     assert not shutil.which("git")
-    provide_git(conda_plan(), Fetcher(Reporter()))
+    provide_git(conda_plan(f"target.toolchain={toolchain}"), Fetcher(Reporter()))
     assert subprocess.check_output("git") == b"git version 2\n"

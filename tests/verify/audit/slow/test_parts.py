@@ -108,7 +108,7 @@ def test_the_policies_are_auditwheels():
     [
         ("$ORIGIN:/usr/local/cuda/lib64", False),
         ("$ORIGIN:/ortbuild/build/Release", True),
-        ("/home/ann/.cache/ortbuild/environments/conda-forge-0123456789abcdef/lib", True),
+        ("/home/ann/.cache/ortbuild/environments/gcc-12-glibc-2.28-0123456789abcdef/lib", True),
         ("{home}/anything", True),
     ],
 )
