@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from ortbuild.catalog import tables
-from ortbuild.catalog.versions import nearest, series
+from ortbuild.catalog.versions import nearest, series, within
 
 
 class Toolkit(tables.Row, frozen=True, kw_only=True):
@@ -37,6 +37,9 @@ class WheelToolkit(tables.Row, frozen=True, kw_only=True):
     cudnn: str
     wheels: tuple[Wheel, ...]
     nvcc_from_conda_forge: bool = False
+
+    def has_cudnn(self, cudnn: str) -> bool:
+        return any("cudnn" in each.name and within(each.version, cudnn) for each in self.wheels)
 
     def wheels_with(self, cudnn: str) -> list[Wheel]:
         offered = [series(each.version) for each in self.wheels if "cudnn" in each.name]

@@ -80,7 +80,8 @@ def _providers(config: Configuration) -> list[str]:
     if not (target.cuda and target.cuda_home and target.cudnn_home):
         return []
     command = ["--use_cuda", "--cuda_home", target.cuda_home, "--cudnn_home", target.cudnn_home]
-    if config.windows:
+    # Our toolkits lack the version.json by which a wheel learns to preload pip's CUDA. A board has its own.
+    if config.windows or (target.cuda_home.startswith(WORKSPACE) and not config.jetpack):
         command += ["--cuda_version", series(target.cuda)]
     if target.tensorrt:
         command += ["--use_tensorrt", "--tensorrt_home", target.tensorrt.home]

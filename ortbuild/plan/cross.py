@@ -10,14 +10,14 @@ from ortbuild.recipe.schema import Recipe
 def assembles_jetpack(recipe: Recipe) -> bool:
     """Whether CUDA comes from NVIDIA's wheels for server Arm, whose sonames are JetPack's."""
     asked = recipe.target
-    if not recipe.build.cross or recipe.tensorrt or asked.image or asked.cuda_home or asked.cudnn_home:
+    has_own_parts = recipe.build.sysroot or asked.image or asked.cuda_home or asked.cudnn_home
+    if not recipe.build.cross or recipe.tensorrt or has_own_parts:
         return False
     jetpack, _ = for_platform(asked.platform)
     if not jetpack or not systems.jetpack_sysroot(jetpack.version):
         return False
-    return bool(
-        cuda.wheel_toolkit(jetpack.cuda if within(jetpack.cuda, asked.cuda or "") else asked.cuda or "")
-    )
+    toolkit = cuda.wheel_toolkit(jetpack.cuda if within(jetpack.cuda, asked.cuda or "") else asked.cuda or "")
+    return bool(toolkit and toolkit.has_cudnn(asked.cudnn or ""))
 
 
 def cuda_from_wheels(recipe: Recipe) -> bool:
@@ -32,3 +32,9 @@ def packaged_sysroot(recipe: Recipe, os: str) -> Sysroot | None:
     if jetpack and assembles_jetpack(recipe):
         return systems.jetpack_sysroot(jetpack.version)
     return systems.debian_sysroot(os)
+
+
+def preferred_gcc(recipe: Recipe) -> str | None:
+    """A packaged sysroot has the libstdc++ headers of one gcc."""
+    sysroot = packaged_sysroot(recipe, recipe.target.os or "") if assembles_jetpack(recipe) else None
+    return recipe.target.gcc or (sysroot.gcc if sysroot else None)

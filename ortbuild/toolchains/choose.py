@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ortbuild.errors import HostError
 from ortbuild.host import runner_for
-from ortbuild.plan.cross import cuda_from_wheels
+from ortbuild.plan.cross import cuda_from_wheels, preferred_gcc
 from ortbuild.plan.model import Host, Plan
 from ortbuild.recipe.schema import Recipe
 from ortbuild.runners.native import NativeRunner
@@ -122,7 +122,7 @@ def _native(recipe: Recipe, no_engine: HostError | None = None) -> BuildMachine:
     choice = choose_natively(recipe, no_engine)
     if choice.host.toolchain == "conda-forge":
         return NativeMachine(choice.host, partial(CondaForge, misfit=choice.misfit))
-    compiler = find_compiler(recipe.target.gcc, recipe.build.cross)
+    compiler = find_compiler(preferred_gcc(recipe), recipe.build.cross)
     return NativeMachine(
         replace(choice.host, gcc=compiler.gcc_version), partial(SystemCompiler, compiler=compiler)
     )

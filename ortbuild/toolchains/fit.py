@@ -15,7 +15,7 @@ from ortbuild.catalog.versions import major, within
 from ortbuild.errors import HostError
 from ortbuild.host import detect_host, runner_for, settings_for_an_image
 from ortbuild.plan.configuration import Configuration
-from ortbuild.plan.cross import assembles_jetpack
+from ortbuild.plan.cross import assembles_jetpack, preferred_gcc
 from ortbuild.plan.model import Host
 from ortbuild.plan.portable import cuda_from_conda_forge, uses_conda_forge
 from ortbuild.plan.rules import portable
@@ -126,7 +126,7 @@ def _require_machine(recipe: Recipe, host: Host, no_engine: HostError | None) ->
 def _compiler_misfit(recipe: Recipe, host: Host) -> HostError | None:
     wanted, cross = recipe.target.gcc, recipe.build.cross
     try:
-        locate_compiler(wanted, cross)
+        locate_compiler(preferred_gcc(recipe), cross)
         compiler = find_compiler(wanted, cross) if wanted else None
     except HostError as error:
         return HostError(error.message, error.fix if _is_packaged(wanted, host) else "")

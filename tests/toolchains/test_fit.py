@@ -133,3 +133,13 @@ def test_locking_without_an_engine_keeps_a_lock_for_docker(programs, runner, pla
     assert plan_build(recipe, runner, file, to_lock=True).plan.host.runner == "native"
     lock.write_lock(file, {"cpu": lock.LockedBuild(recipe={}, toolchain={"runner": "docker"}, inputs=[])})
     assert plan_build(recipe, runner, file, to_lock=True).plan.host.runner == planned
+
+
+def test_a_jetpacks_sysroot_gets_the_cross_gcc_of_its_headers(programs):
+    for name, version in (("{}", "14.2.0"), ("{}-12", "12.4.0")):
+        for program in ("gcc", "g++"):
+            path = programs / f"aarch64-linux-gnu-{name.format(program)}"
+            path.write_text(f"#!/bin/sh\necho {version}\n")
+            path.chmod(0o755)
+    python = detect_host("native", ask_gcc=False).python
+    assert choose_machine(recipe_of(f"orin-debian python={python}"), "auto").host.gcc == "12.4.0"
