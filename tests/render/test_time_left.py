@@ -29,3 +29,11 @@ def test_many_small_jobs_done_leave_the_large_ones_to_come(tmp_path, heavy_jobs,
 def test_a_batch_of_operators_outweighs_one_operator_which_outweighs_a_dependencys_file():
     operator = Path("/w/src/onnxruntime/core/providers/cpu/a.cc")
     assert weight([operator] * 24) > 3 * weight([operator]) > 30 * weight([Path("/w/build/absl/a.cc")])
+
+
+def test_a_batch_of_byte_tables_does_not_outweigh_a_batch_of_operators(tmp_path):
+    folder = tmp_path / "src/onnxruntime/contrib_ops/cuda"
+    folder.mkdir(parents=True)
+    (folder / "table.cubin.cc").write_text("0x7f, " * 300_000)
+    (folder / "operator.cc").write_text("int a;\n" * 1000)
+    assert weight([folder / "table.cubin.cc"] * 24) < weight([folder / "operator.cc"] * 24)

@@ -17,6 +17,7 @@ from .heal import offenders_file
 from .includes import is_switched_off
 from .links import LinkFault
 from .ninja_file import NinjaFile, Statement, Step, substituted, text_of, words
+from .schedule import scheduled
 from .shortcuts import Shortcut, choose_shortcuts
 from .time_left import EMPTY_FILE, TimeLeft, weight
 from .workspace import FOLDER
@@ -69,6 +70,8 @@ class BatchedBuild:
                 narrow(step, self._settings["families"])
         self._shortcuts = choose_shortcuts(self._ninja, self._settings)
         self._weights = _weights(self._ninja, self._shortcuts)
+        heavy = self._settings["heavy"]
+        self._heavy = {step.output for step in self._weights if any(part in step.output for part in heavy)}
         self._given_up = GivenUp()
         self._jobs, self._heavy_jobs = (
             int(os.environ[f"ORTBUILD_{name}"]) for name in ("JOBS", "HEAVY_JOBS")
@@ -151,8 +154,8 @@ class BatchedBuild:
 
     def _write_manifest(self) -> None:
         # CMake tidies the logs beside its own build.ninja, and would drop the batches from them.
-        header = [f"builddir = {FOLDER}", "pool heavy", f"  depth = {self._heavy_jobs}"]
-        workspace.write_if_changed(Path(_MANIFEST), text_of([*header, *self._statements()]))
+        header = f"builddir = {FOLDER}"
+        workspace.write_if_changed(Path(_MANIFEST), text_of([header, *self._statements()]))
 
     def _statements(self) -> Iterator[Statement]:
         """All compiles stay in the file, so that their objects stay valid. Only what is linked changes."""
@@ -175,25 +178,13 @@ class BatchedBuild:
                 yield Step(
                     statement.outputs, statement.rule, substituted(statement.inputs, substitutes), variables
                 )
-        # Of the jobs that are ready, Ninja starts the first in the file. The longest must not start last.
-        yield from map(self._scheduled, sorted(self._weights, key=self._weights.__getitem__, reverse=True))
-
-    def _scheduled(self, step: Step) -> Step:
-        """Files that need much memory get a pool of their own, so that light ones still fill every core."""
-        # launch.sh adds nvcc's threads again, where a change of their number recompiles nothing.
-        flags = re.sub(r' --threads[ =]"?\d+"?', "", step.variables.get("FLAGS", ""))
-        pool = {"pool": "heavy"} if self._is_heavy(step.output) else {}
-        return Step(step.outputs, step.rule, step.inputs, dict(step.variables, FLAGS=flags, **pool))
-
-    def _is_heavy(self, output: str) -> bool:
-        return any(part in output for part in self._settings["heavy"])
+        yield from scheduled(self._weights, self._heavy, self._jobs, self._heavy_jobs)
 
     def _time_left(self) -> TimeLeft:
         _, planned = workspace.run([*self._command, "-n"])
         objects = set(re.findall(r"Building \w+ object (\S+)$", planned, re.MULTILINE))
         weights = {step.output: cost for step, cost in self._weights.items() if step.output in objects}
-        heavy = set(filter(self._is_heavy, weights))
-        return TimeLeft(Path(FOLDER, ".ninja_log"), weights, heavy, self._jobs, self._heavy_jobs)
+        return TimeLeft(Path(FOLDER, ".ninja_log"), weights, self._heavy, self._jobs, self._heavy_jobs)
 
     def _run_ninja(self, keep_going: bool) -> Tuple[int, List[LinkFault]]:
         """Returns its status, and its failures, unprinted, if all may be a shortcut's fault."""

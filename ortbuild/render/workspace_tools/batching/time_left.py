@@ -25,14 +25,17 @@ _COSTS = (
 _LANGUAGE_FACTORS = {".cu": 3.0, ".cc": 1.0, ".cpp": 1.0, ".cxx": 1.0}
 _OTHER_LANGUAGES = 0.1
 _LINKS_AND_PACKAGING = 10.0
+# A file this large holds compiled kernels as arrays of bytes, which also cost next to nothing.
+_KILOBYTES_OF_A_TABLE = 500
 EMPTY_FILE = 1.0
 
 
 def weight(paths: Sequence[Path]) -> float:
     """The expected cost of compiling these files together."""
     each_compile, each_file, each_kilobyte = next(costs for part, costs in _COSTS if part in f"/{paths[0]}")
-    kilobytes = sum(path.stat().st_size for path in paths if path.exists()) / 1000
-    cost = each_compile + each_file * len(paths) + each_kilobyte * kilobytes
+    sizes = [path.stat().st_size / 1000 for path in paths if path.exists()]
+    tables = [size for size in sizes if size > _KILOBYTES_OF_A_TABLE]
+    cost = each_compile + each_file * (len(paths) - len(tables)) + each_kilobyte * (sum(sizes) - sum(tables))
     return cost * _LANGUAGE_FACTORS.get(paths[0].suffix, _OTHER_LANGUAGES)
 
 
