@@ -33,6 +33,7 @@ def test_every_range_in_the_data_can_be_read():
         assert not within(None, bounds)
 
 
-def test_the_planner_asks_for_just_the_traits_that_are_listed():
-    code = "".join(file.read_text() for file in Path(planner.__file__).parent.rglob("*.py"))
+def test_the_code_asks_for_just_the_traits_that_are_listed():
+    package = Path(planner.__file__).parents[1]
+    code = "".join(file.read_text() for part in ("plan", "verify") for file in (package / part).rglob("*.py"))
     assert set(re.findall(r'\.has\((?:[\w.]+, )?"(\w+)"', code)) == set(tables.document("ort")["traits"])
