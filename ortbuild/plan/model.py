@@ -121,6 +121,7 @@ class Unity:
     exclude: tuple[str, ...]
     apart: tuple[str, ...]
     unused: tuple[str, ...]
+    asked_alone: tuple[str, ...]  # the recipe's own part of `exclude`, which outranks `unused`
     heavy: tuple[str, ...]
     trimmed_protobuf: tuple[int, int]
     families: tuple[Mapping[str, object], ...]
@@ -170,6 +171,7 @@ class Plan:
             exclude=self.unity_exclude,
             apart=self.unity_apart,
             unused=self.unity_unused,
+            asked_alone=tuple(sorted(self.recipe.build.unity_exclude)),
             heavy=self.unity_heavy,
             trimmed_protobuf=self.trimmed_protobuf,
             families=self.kernel_families,

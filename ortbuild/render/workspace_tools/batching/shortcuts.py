@@ -131,7 +131,8 @@ class _Batcher:
             yield Shortcut(f"{target}_unused{suffix}", listed["unused"], None, is_batch=False)
 
     def _list_of(self, source: Source, usual_command: str) -> str:
-        if source.step.inputs[0] in self._linked_twice or self._command_of(source) != usual_command:
+        asked = matches(source.name, self._settings["asked_alone"])
+        if asked or source.step.inputs[0] in self._linked_twice or self._command_of(source) != usual_command:
             return "exclude"
         lists = (
             name for name in ("unused", "exclude", "apart") if matches(source.name, self._settings[name])
