@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ortbuild.catalog import cuda
+from ortbuild.catalog.cuda import wheel_toolkit
 from ortbuild.plan.model import WORKSPACE
 from ortbuild.plan.target import find_jetpack
 from ortbuild.starter.draft import Draft
@@ -100,6 +101,16 @@ def _on_jetson(draft: Draft) -> bool:
     return str(draft.get("target.platform") or "jetpack").startswith(("jetpack", "l4t"))
 
 
+def _take_packaged_cuda(version: str | None, draft: Draft) -> None:
+    """A command of ortbuild's own, whose toolkit came from NVIDIA's wheels where they hold a whole one."""
+    draft.set("target.cuda", version)
+    toolkit = wheel_toolkit(version or "")
+    if not version or (toolkit and not toolkit.nvcc_from_conda_forge):
+        draft.set("target.cuda_from", "wheels")
+    else:
+        draft.set("target.toolchain", "conda-forge")
+
+
 def read_nvidia(found: FoundBuild, arguments: Arguments, draft: Draft) -> None:
     """The versions of CUDA, cuDNN and TensorRT, and the folders that hold them."""
     variables = found.command.variables
@@ -111,7 +122,7 @@ def read_nvidia(found: FoundBuild, arguments: Arguments, draft: Draft) -> None:
     compiler = arguments.defines.get("CMAKE_CUDA_COMPILER") or variables.get("CUDACXX", "")
     paths = " ".join([f"cuda-{stated}", *homes.values(), compiler])
     if homes["target.cuda_home"].startswith(WORKSPACE):
-        draft.set("target.cuda_from", "wheels")
+        _take_packaged_cuda(stated, draft)
         return
     for key, value in homes.items():
         _keep_home(key, value, found, draft)

@@ -18,7 +18,7 @@ from tests.sources.makers import write
 from tests.support.engine import lacking
 
 SLES = ["target.os=sles-15.4", "tensorrt.archive=https://example.com/t.tar.gz", f"tensorrt.sha256={'a' * 64}"]
-FROM_AN_IMAGE = ["build.cross=false", "target.cuda_from=installed"]
+FROM_AN_IMAGE = ["build.cross=false", "target.cuda_from=installed", "target.toolchain=auto"]
 VARIANTS = [
     ("jetson-4.5", ["build.artifacts=wheel,library,image"]),
     ("x64-tensorrt-8.6-oss", SLES),
