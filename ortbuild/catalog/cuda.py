@@ -81,6 +81,11 @@ def wheel_toolkits() -> tuple[WheelToolkit, ...]:
     return tables.rows("provisioned", "toolkit", WheelToolkit)
 
 
+def whole_in_wheels() -> list[str]:
+    """The CUDA versions whose wheels hold nvcc too."""
+    return [each.cuda for each in wheel_toolkits() if not each.nvcc_from_conda_forge]
+
+
 def wheel_toolkit(cuda: str) -> WheelToolkit | None:
     return next((each for each in wheel_toolkits() if each.cuda == series(cuda)), None)
 

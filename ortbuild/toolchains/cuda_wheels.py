@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from ortbuild.catalog.cuda import WheelToolkit, wheel_toolkit, wheel_toolkits
+from ortbuild.catalog.cuda import WheelToolkit, wheel_toolkit, whole_in_wheels
 from ortbuild.catalog.versions import major
 from ortbuild.errors import HostError
 from ortbuild.plan.cross import assembles_jetpack
@@ -66,7 +66,7 @@ class CudaWheels(Toolchain):
         cuda = self.plan.target.cuda
         toolkit = wheel_toolkit(cuda or "")
         if not toolkit or (toolkit.nvcc_from_conda_forge and not assembles_jetpack(self.plan.recipe)):
-            known = " or ".join(each.cuda for each in wheel_toolkits() if not each.nvcc_from_conda_forge)
+            known = " or ".join(whole_in_wheels())
             raise HostError(
                 f"NVIDIA's wheels hold no whole toolkit for CUDA {cuda} that ortbuild knows.",
                 f'Set target.cuda to {known}, or use an installed toolkit: target.cuda_from = "installed".',

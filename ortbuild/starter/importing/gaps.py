@@ -66,7 +66,7 @@ def _jetpacks(recipe: Recipe) -> list[str]:
 
 def _toolkits(recipe: Recipe, version: str) -> list[str | None]:
     if recipe.target.cuda_from == "wheels":
-        return [each.cuda for each in cuda.wheel_toolkits() if not each.nvcc_from_conda_forge]
+        return [*cuda.whole_in_wheels()]
     needs = ort.series_of(version).cuda
     others = (each for each in reversed(cuda.toolkits()) if needs.suits(each) or not recipe.ort.version)
     return list(dict.fromkeys([needs.default, *others]))

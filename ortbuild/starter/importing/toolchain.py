@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from ortbuild.catalog import cuda
-from ortbuild.catalog.cuda import wheel_toolkit
+from ortbuild.catalog.cuda import whole_in_wheels
+from ortbuild.catalog.versions import series
 from ortbuild.plan.model import WORKSPACE
 from ortbuild.plan.target import find_jetpack
 from ortbuild.starter.draft import Draft
@@ -104,8 +105,7 @@ def _on_jetson(draft: Draft) -> bool:
 def _take_packaged_cuda(version: str | None, draft: Draft) -> None:
     """A command of ortbuild's own, whose toolkit came from NVIDIA's wheels where they hold a whole one."""
     draft.set("target.cuda", version)
-    toolkit = wheel_toolkit(version or "")
-    if not version or (toolkit and not toolkit.nvcc_from_conda_forge):
+    if not version or series(version) in whole_in_wheels():
         draft.set("target.cuda_from", "wheels")
     else:
         draft.set("target.toolchain", "conda-forge")
