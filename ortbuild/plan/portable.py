@@ -18,6 +18,11 @@ def cuda_from_conda_forge(recipe: Recipe, host: Host) -> bool:
     return uses_conda_forge(recipe, host) and not named and not recipe.build.cross
 
 
+def may_take_only_python(recipe: Recipe) -> bool:
+    """In a cross build the host's Python only runs scripts, so a missing one need not change the compiler."""
+    return recipe.build.cross and recipe.target.toolchain == "auto" and not recipe.target.interpreters
+
+
 def sysroot_for(recipe: Recipe, host: Host, glibc: str | None = None) -> str:
     """It is no newer than the target's `glibc`, nor than the host's, where the build runs its own protoc."""
     wanted = (recipe.target.manylinux or conda_forge().usual_sysroot).replace("_", ".")

@@ -5,9 +5,10 @@
 
 import os
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace as with_fields
 
 from ortbuild.catalog import systems
@@ -17,7 +18,7 @@ from ortbuild.host import detect_host, runner_for, settings_for_an_image
 from ortbuild.plan.configuration import Configuration
 from ortbuild.plan.cross import assembles_jetpack, preferred_gcc
 from ortbuild.plan.model import Host
-from ortbuild.plan.portable import cuda_from_conda_forge, uses_conda_forge
+from ortbuild.plan.portable import cuda_from_conda_forge, may_take_only_python, uses_conda_forge
 from ortbuild.plan.rules import portable
 from ortbuild.plan.target import find_jetpack
 from ortbuild.recipe.schema import Recipe
@@ -31,8 +32,7 @@ from ortbuild.toolchains.compilers import (
 )
 
 
-@dataclass(frozen=True)
-class NativeChoice:
+class NativeChoice(Struct, frozen=True):
     host: Host  # It names the toolchain. Its gcc is still to be asked for.
     misfit: HostError | None = None  # what the host's own toolchain lacks
 
@@ -155,8 +155,9 @@ def _other_misfit(recipe: Recipe, host: Host) -> HostError | None:
         if config.target.cuda and cuda_from_conda_forge(recipe, replace(host, toolchain="conda-forge")):
             nvcc_version(Path(config.target.cuda_home or "", "bin/nvcc"), config.target.cuda)
             _require_cudnn(config)
-        for python in config.target.pythons:
-            _require_python(python, recipe, host, needs_headers)
+        if not (may_take_only_python(recipe) and conda_forge_runs_on(host)):
+            for python in config.target.pythons:
+                _require_python(python, recipe, host, needs_headers)
     except HostError as error:
         return error
     return None

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ortbuild.catalog.versions import series
-from ortbuild.errors import CheckError, HostError
+from ortbuild.errors import CheckError, HostError, SourceError
 from ortbuild.plan.model import Plan
-from ortbuild.plan.portable import uses_conda_forge
+from ortbuild.plan.portable import may_take_only_python, uses_conda_forge
 from ortbuild.render.toolchain import requirements
 from ortbuild.runners.native import run_isolated
 from ortbuild.sources.fetcher import Fetcher
 from ortbuild.sources.wheels import Interpreter, python_wheels
 from ortbuild.support.processes import Completed, answer_of, output_of
 from ortbuild.toolchains.base import Installation, Toolchain, made_once
+from ortbuild.toolchains.conda.packages import CHANNEL
 from ortbuild.toolchains.conda.python import conda_python
 
 _PIP_OPTIONS = ("--isolated", "--no-compile", "--no-index", "--no-deps", "--disable-pip-version-check")
@@ -109,7 +110,18 @@ def interpreter_for(plan: Plan, python: str, fetcher: Fetcher) -> Interpreter:
     """conda-forge's gcc gets conda-forge's Python, since a host's headers may rely on its other headers."""
     if uses_conda_forge(plan.recipe, plan.host):
         return find_interpreter(str(conda_python(plan, python, fetcher)))
-    return find_interpreter(python, plan.recipe.target.interpreters)
+    try:
+        return find_interpreter(python, plan.recipe.target.interpreters)
+    except HostError as missing:
+        if not may_take_only_python(plan.recipe):
+            raise
+        try:
+            return find_interpreter(str(conda_python(plan, python, fetcher)))
+        except SourceError as error:
+            raise HostError(
+                f"{missing.message} {CHANNEL} could stand in, but is out of reach:\n  {error.message}",
+                f"{missing.fix} Or, for {CHANNEL}: {error.fix}",
+            ) from error
 
 
 def require_headers(interpreter: Interpreter) -> None:

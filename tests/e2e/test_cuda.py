@@ -75,8 +75,11 @@ def test_each_gpu_gets_the_kernels_that_it_runs(project, on_x64, cuobjdump, devi
         ("7.1", "1.24.1", "cp312", "110", "libcudart.so.13"),
     ],
 )
-def test_a_cross_build_for_a_jetson_needs_no_image(project, jetpack, version, python, gpu, runtime):
+def test_a_cross_build_for_a_jetson_needs_no_image(
+    project, monkeypatch, tmp_path, jetpack, version, python, gpu, runtime
+):
     tool("aarch64-linux-gnu-g++")
+    monkeypatch.setenv("PYENV_ROOT", str(tmp_path))  # A laptop seldom has the board's Python.
     project.miniature = Miniature(project.forge, version)
     project.recipe["target"] = {"platform": f"jetpack-{jetpack}"}
     project.recipe["build"]["cross"] = True
@@ -86,5 +89,6 @@ def test_a_cross_build_for_a_jetson_needs_no_image(project, jetpack, version, py
     audit = built.manifest["audit"]
     assert built.wheel.match(f"*-{python}-{python}-linux_aarch64.whl")
     assert (audit["machine"], audit["sass"]) == ("aarch64", [gpu])
+    assert "Debian" in built.manifest["toolchain"]["details"]["compiler"]
     assert {runtime, "libcudnn.so.9"} <= set(audit["needs"])
     assert built.checks["cpu.conv"] == "passed"

@@ -7,10 +7,14 @@ import pytest
 from ortbuild.build.planning import plan_build
 from ortbuild.errors import HostError
 from ortbuild.host import detect_host
+from ortbuild.plan.planner import make_plan
 from ortbuild.recipe.load import load_recipes
 from ortbuild.sources import lock
+from ortbuild.sources.fetcher import Fetcher
+from ortbuild.support.events import Reporter
 from ortbuild.toolchains import fit
 from ortbuild.toolchains.choose import choose_machine
+from ortbuild.toolchains.pythons import interpreter_for
 from tests.plan.helpers import settings
 
 
@@ -141,5 +145,17 @@ def test_a_jetpacks_sysroot_gets_the_cross_gcc_of_its_headers(programs):
             path = programs / f"aarch64-linux-gnu-{name.format(program)}"
             path.write_text(f"#!/bin/sh\necho {version}\n")
             path.chmod(0o755)
-    python = detect_host("native", ask_gcc=False).python
-    assert choose_machine(recipe_of(f"orin-debian python={python}"), "auto").host.gcc == "12.4.0"
+    assert choose_machine(recipe_of("orin-debian"), "auto").host.gcc == "12.4.0"
+
+
+def test_a_cross_build_keeps_the_hosts_gcc_where_only_python_is_missing(programs, monkeypatch):
+    for program in ("gcc", "g++"):
+        (programs / f"aarch64-linux-gnu-{program}").symlink_to(programs / program)
+    monkeypatch.setenv("ORTBUILD_HOME", str(programs / "home"))
+    recipe = recipe_of("orin-debian python=3.99")
+
+    host = choose_machine(recipe, "auto").host
+
+    assert (host.toolchain, host.gcc) == ("system", "12.2.0")
+    with pytest.raises(HostError, match=r"No Python 3\.99 .* conda-forge could stand in"):
+        interpreter_for(make_plan(recipe, host), "3.99", Fetcher(Reporter(), offline=True))
