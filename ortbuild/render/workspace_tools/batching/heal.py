@@ -56,7 +56,9 @@ class Batch:
         names = [workspace.listed_name(each) for each in sorted(set(self._offenders))]
         workspace.write_if_changed(offenders_file(str(self._source)), "".join(f"{name}\n" for name in names))
         if len(parts) > 1:
-            workspace.tell("healed", f"{self._source.name}, in {len(parts)} parts, for {', '.join(names)}")
+            # nvcc does not say which file included a header that it refuses.
+            blamed = ", ".join(names) or "an error that names none of its files"
+            workspace.tell("healed", f"{self._source.name}, in {len(parts)} parts, for {blamed}")
 
     def _compile(self, members: Sequence[str], earlier: Optional[Error]) -> List[Attempt]:
         attempt = self._attempt(members)
