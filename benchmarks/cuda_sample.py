@@ -3,7 +3,9 @@
     ortbuild cuda-12-debian && python benchmarks/cuda_sample.py [RECIPE] [--share 0.15] [--seed 0]
 
 A job is one of ortbuild's compiles. Its counterpart is CMake's own command for each file in it, which is what
-build.sh runs. No compiler cache takes part, and the workspace is left as it is.
+build.sh runs. No compiler cache takes part, and the workspace is left as it is. Each job's times, and its
+peak memory under ortbuild, go to standard error. The build may be stopped once it compiles ORT's own files,
+since the sample needs only the headers that protoc has made by then.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import os
 import random
 import shutil
 import statistics
+import sys
 import tempfile
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -49,6 +52,7 @@ def jobs_by_kind(sampler):
         source = tuned[output]["file"]
         if source in plain:
             family = next((part for part in heavy if part in output), "alone")
+            family = family.replace("lean_", "flash_")  # They are alike, and too few to be a kind.
             files = [source]
         else:
             family = "batch"
@@ -56,10 +60,10 @@ def jobs_by_kind(sampler):
                 str(sampler.root / name) for name in batch_members((sampler.folder / source).read_text())
             ]
         kinds[f"{Path(source).suffix} {family}"].append(Job(tuned[output], [plain[file] for file in files]))
-    return dict(sorted(kinds.items()))
+    return dict(sorted(kinds.items(), reverse=True))  # The long kernels start first.
 
 
-def seconds_of(entry, sampler):
+def cost_of(entry, sampler):
     """Runs one compile with its object, and a batch's source too, in a folder of their own."""
     with tempfile.TemporaryDirectory() as scratch:
         if entry["file"].startswith("unity/"):
@@ -67,11 +71,28 @@ def seconds_of(entry, sampler):
             command = entry["command"].replace(entry["file"], copy)
         else:
             command = entry["command"].replace(entry["output"], f"{scratch}/sample.o")
-        return sampler.seconds([["sh", "-c", command]])
+        return sampler.cost(["sh", "-c", command])
 
 
-def measure(job, sampler):
-    return Times(seconds_of(job.ours, sampler), sum(seconds_of(each, sampler) for each in job.theirs))
+def counts_to_draw(sizes, share):
+    """Two of each kind, since one shows no spread. The rest go to the kinds with the most jobs per draw."""
+    counts = {kind: min(size, 2) for kind, size in sizes.items()}
+    while sum(counts.values()) < share * sum(sizes.values()):
+        counts[max(sizes, key=lambda kind: sizes[kind] / counts[kind])] += 1
+    return counts
+
+
+def start(job, sampler, pool):
+    """Each compile is a task of its own, so that no core waits for the last job."""
+    return [pool.submit(cost_of, entry, sampler) for entry in (job.ours, *job.theirs)]
+
+
+def finish(job, compiles):
+    ours, *others = (future.result() for future in compiles)
+    theirs = sum(each.seconds for each in others)
+    figures = f"{theirs:.0f} s, and {ours.seconds:.0f} s in {ours.gibibytes:.1f} GiB"
+    print(f"{Path(job.ours['file']).name}: {figures}", file=sys.stderr)
+    return Times(ours.seconds, theirs)
 
 
 def estimate(sizes, samples):
@@ -91,9 +112,7 @@ def estimate(sizes, samples):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipe", nargs="?", default="cuda-12-debian")
-    parser.add_argument(
-        "--share", type=float, default=0.15, help="of each kind's jobs; at least two are drawn"
-    )
+    parser.add_argument("--share", type=float, default=0.15, help="of all jobs, from 0 to 1")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     sampler, draw = Sampler(options.recipe), random.Random(options.seed)
@@ -102,12 +121,12 @@ def main():
     samples = {}
     print("| Kind | Jobs drawn | `build.sh` | ortbuild | Faster by |\n|---|---|---|---|---|")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        running = {}
-        for kind, jobs in kinds.items():
-            count = min(len(jobs), max(2, math.ceil(options.share * len(jobs))))
-            running[kind] = [pool.submit(measure, job, sampler) for job in draw.sample(jobs, count)]
-        for kind, futures in running.items():
-            samples[kind] = [future.result() for future in futures]
+        running = {
+            kind: [(job, start(job, sampler, pool)) for job in draw.sample(kinds[kind], count)]
+            for kind, count in counts_to_draw(sizes, min(options.share, 1)).items()
+        }
+        for kind, jobs in running.items():
+            samples[kind] = [finish(*each) for each in jobs]
             print(row(kind, sizes, {kind: samples[kind]}), flush=True)
     print(row("All", sizes, samples))
 

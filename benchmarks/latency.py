@@ -1,29 +1,52 @@
 """The inference latency of one wheel over another's, on a generated CNN and transformer.
 
-python benchmarks/latency.py OURS.whl THEIRS.whl
+    python benchmarks/latency.py OURS.whl THEIRS.whl [--gpu]
+
+It needs only numpy and onnx, so this file and the wheels can be copied to the machine that has the GPU.
 """
 
+import argparse
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 ROUNDS = 7
+# It times some runs for each line that it reads. cuDNN's own search would choose kernels by chance.
 _TIMER = """
-import sys, timeit, numpy, onnxruntime
-options = onnxruntime.SessionOptions()
+import os, sys, timeit, numpy, onnxruntime
+os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+model, provider = sys.argv[1:]
+options, settings = onnxruntime.SessionOptions(), {}
 options.intra_op_num_threads = 1
-session = onnxruntime.InferenceSession(sys.argv[1], options)
+if provider == "CUDAExecutionProvider":
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    settings = {"cudnn_conv_algo_search": "HEURISTIC"}
+session = onnxruntime.InferenceSession(model, options, providers=[(provider, settings)])
+assert session.get_providers()[0] == provider, session.get_providers()
 feed = {"x": numpy.ones(session.get_inputs()[0].shape, "float32")}
-print(timeit.repeat(lambda: session.run(None, feed), number=1, repeat=25)[5:])
+for _ in sys.stdin:
+    print(timeit.repeat(lambda: session.run(None, feed), number=1, repeat=25)[5:], flush=True)
 """
+
+
+class Device(NamedTuple):
+    provider: str
+    turns: int  # of each wheel, in one round
+
+
+CPU = Device("CPUExecutionProvider", 1)
+# A GPU's runs are so short that its clock and the host's load would swamp them in a single turn.
+GPU = Device("CUDAExecutionProvider", 40)
 
 
 class Graph:
@@ -98,7 +121,23 @@ def transformer(tokens=128, width=384, heads=6):
 MODELS = {"cnn": cnn, "transformer": transformer}
 
 
-def ratios(ours, theirs, scratch):
+def one_round(sites, model, device):
+    """Each site's times, from a new process."""
+    command = [sys.executable, "-c", _TIMER, model, device.provider]
+    times = {site: [] for site in sites}
+    with ExitStack() as stack:
+        timers = {
+            site: stack.enter_context(Popen(command, cwd=site, stdin=PIPE, stdout=PIPE, text=True))
+            for site in sites
+        }
+        for site in sites * (1 + device.turns):
+            print(file=timers[site].stdin, flush=True)
+            times[site].append(json.loads(timers[site].stdout.readline()))
+    # The first turn may overlap the other process's start.
+    return {site: [time for turn in turns[1:] for time in turn] for site, turns in times.items()}
+
+
+def ratios(ours, theirs, scratch, device=CPU):
     """Medians on one thread. The wheels take turns, so that a drift of the machine falls on both."""
     sites = [scratch / "ours", scratch / "theirs"]
     for wheel, site in zip((ours, theirs), sites, strict=True):
@@ -108,16 +147,23 @@ def ratios(ours, theirs, scratch):
     for name, make in MODELS.items():
         model = scratch / f"{name}.onnx"
         onnx.save(make(), model)
-        times = {site: [] for site in sites}
-        for site in sites * ROUNDS:
-            times[site] += json.loads(
-                subprocess.check_output([sys.executable, "-c", _TIMER, model], cwd=site)
-            )
-        measured[name] = statistics.median(times[sites[0]]) / statistics.median(times[sites[1]])
+        rounds = [one_round(sites, model, device) for _ in range(ROUNDS)]
+        medians = [statistics.median(time for each in rounds for time in each[site]) for site in sites]
+        measured[name] = medians[0] / medians[1]
     return measured
 
 
-if __name__ == "__main__":
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ours", type=Path)
+    parser.add_argument("theirs", type=Path)
+    parser.add_argument("--gpu", action="store_true", help="run every node on the CUDA provider")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for model, ratio in ratios(Path(sys.argv[1]), Path(sys.argv[2]), Path(folder)).items():
-            print(f"{model}: {ratio:.3f}")
+        measured = ratios(options.ours, options.theirs, Path(folder), GPU if options.gpu else CPU)
+    for model, ratio in measured.items():
+        print(f"{model}: {ratio:.3f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -4,9 +4,16 @@ import json
 import os
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from ortbuild.workspaces import Workspace
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gibibytes: float  # the peak of the largest process
 
 
 class Sampler:
@@ -35,21 +42,19 @@ class Sampler:
 
     def seconds(self, commands):
         """CPU time, which other work on the machine disturbs less than wall time."""
+        return sum(self.cost(command).seconds for command in commands)
+
+    def cost(self, command):
         environment = dict(os.environ, ORTBUILD_WORKSPACE=str(self.root), LC_ALL="C.UTF-8")
-        total = 0.0
-        for command in commands:
+        with tempfile.TemporaryFile("w+") as output:
             process = subprocess.Popen(
-                command,
-                cwd=self.folder,
-                env=environment,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                command, cwd=self.folder, env=environment, stdout=output, stderr=output
             )
             _, process.returncode, usage = os.wait4(process.pid, 0)  # other threads' commands do not count
             if process.returncode:
-                raise subprocess.CalledProcessError(process.returncode, command)
-            total += usage.ru_utime + usage.ru_stime
-        return total
+                output.seek(0)
+                raise SystemExit(f"{command} failed:\n{output.read()}")
+        return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
 
 
 def compile_each(compiler, files, scratch: Path):
