@@ -1,4 +1,7 @@
-"""Every failure that a user can meet, with its exit code."""
+"""Every failure that a user can meet, with its exit code. A rendered folder runs this on Python 3.6."""
+
+from contextlib import contextmanager
+from typing import Iterator
 
 
 class OrtbuildError(Exception):
@@ -49,3 +52,12 @@ class HostError(OrtbuildError):
 
 
 INTERRUPTED = 130
+
+
+@contextmanager
+def input_errors(failure: str, fix: str) -> Iterator[None]:
+    """For a path that the user chose, where a fault is bad input. The system's reason follows `failure`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{failure}: {error.strerror}.", fix) from error

@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from ortbuild.plan.model import Plan, TargetPlan
 from ortbuild.plan.portable import uses_conda_forge
 from ortbuild.recipe.named_files import is_installed, named_files
@@ -51,7 +53,7 @@ class BuildIdentity:
             "environment": {name: _without_paths(value, plan) for name, value in plan.environment.items()},
             "artifacts": [compiled, plan.targets, plan.recipe.build.package_name],
             # Which files are heavy decides only when they are compiled.
-            "unity": asdict(replace(plan.unity, heavy=(), exclude=tuple(sorted(plan.unity.exclude)))),
+            "unity": structs.asdict(plan.unity) | {"heavy": (), "exclude": tuple(sorted(plan.unity.exclude))},
             "scripts": self._scripts_with_effect,
             "toolchain": [self.toolchain.identity, _pinned_packages(plan)],
         }

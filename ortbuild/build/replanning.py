@@ -1,8 +1,9 @@
 """Fetches a plan's ORT tree, and plans again from what the tree says."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ortbuild.build import locking
 from ortbuild.errors import OrtbuildError, RefusedError, SourceError

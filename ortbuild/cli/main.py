@@ -4,13 +4,14 @@ import gc
 import importlib
 import sys
 from collections.abc import Sequence
-from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
 import click
-from click.shell_completion import CompletionItem
 
-from ortbuild.cli import options, output
 from ortbuild.errors import INTERRUPTED, InputError, OrtbuildError
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each is `command` in cli/commands/NAME.py, imported only when run so that start-up stays quick.
 COMMANDS = {
@@ -55,7 +56,11 @@ class Commands(click.Group):
             args = ["build", *args]
         return super().resolve_command(ctx, args)
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        from ortbuild.cli import options
+
         names = [name for name in COMMANDS if name.startswith(incomplete)]
         return [CompletionItem(name) for name in (*names, *options.recipe_names(ctx, None, incomplete))]
 
@@ -71,6 +76,8 @@ def _refuse_mistyped_command(typed: str) -> None:
     try:
         find_recipe(typed)
     except InputError:
+        from difflib import get_close_matches
+
         if meant := get_close_matches(typed, COMMANDS, n=1, cutoff=0.7):
             fix = f"Did you mean `ortbuild {meant[0]}`?"
             raise InputError(f"{typed!r} is no command and no recipe.", fix) from None
@@ -92,30 +99,35 @@ def cli() -> None:
 
 
 def run(args: Sequence[str]) -> int:
-    as_json = "--json" in args
     try:
         return cli.main(args, prog_name="ortbuild", standalone_mode=False) or 0
     except OrtbuildError as error:
-        return output.fail(error.exit_code, error.message, error.fix, as_json)
+        return _fail(error.exit_code, error.message, error.fix, args)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         fix = f"See `{context.command_path if context else 'ortbuild'} --help`."
-        return output.fail(2, error.format_message(), fix, as_json)
+        return _fail(2, error.format_message(), fix, args)
     except (KeyboardInterrupt, click.Abort):
-        return output.fail(INTERRUPTED, "Interrupted.", "Run the same command again to resume.", as_json)
+        return _fail(INTERRUPTED, "Interrupted.", "Run the same command again to resume.", args)
     except Exception as error:
         import traceback  # It is slow to import.
 
+        from ortbuild.cli import output
+
         output.say(traceback.format_exc())
-        return output.fail(1, f"This is a bug in ortbuild: {error!r}", "Please report it.", as_json)
+        return _fail(1, f"This is a bug in ortbuild: {error!r}", "Please report it.", args)
+
+
+def _fail(exit_code: int, message: str, fix: str, args: Sequence[str]) -> int:
+    from ortbuild.cli import output  # `--help` would take a tenth longer with it.
+
+    return output.fail(exit_code, message, fix, "--json" in args)
 
 
 def main() -> None:
-    # Imports make many objects and no garbage. Collecting, then and at exit, adds a fifth to `plan`'s time.
-    gc.set_threshold(200_000)
     code = run(sys.argv[1:])
-    gc.freeze()
+    gc.freeze()  # This spares the collection at exit.
     sys.exit(code)

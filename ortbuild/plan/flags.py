@@ -8,7 +8,7 @@ from ortbuild.recipe.schema import Build
 EXTRA_DEFINES = "--cmake_extra_defines"
 ANY_COMPILER = "-allow-unsupported-compiler"  # turns off nvcc's check of the host compiler
 
-_DECLARED = re.compile(r"""add_argument\(\s*((?:["']-[\w-]+["']\s*,?\s*)+)""")
+_DECLARED = r"""add_argument\(\s*((?:["']-[\w-]+["']\s*,?\s*)+)"""
 
 
 def grouped(arguments: Iterable[str]) -> list[list[str]]:
@@ -50,7 +50,7 @@ def accepted(flag: str, known: Collection[str]) -> bool:
 
 def declared(build_py_text: str) -> frozenset[str]:
     """The flags of a tree's build.py and build_args.py, given as one text."""
-    known = {flag for names in _DECLARED.findall(build_py_text) for flag in re.findall(r"-[\w-]+", names)}
+    known = {flag for names in re.findall(_DECLARED, build_py_text) for flag in re.findall(r"-[\w-]+", names)}
     if "BooleanOptionalAction" in build_py_text:
         known |= {f"--no-{flag[2:]}" for flag in known}
     return frozenset(known)

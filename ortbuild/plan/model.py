@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from ortbuild.catalog.downloads import StalePin
 from ortbuild.recipe.schema import Dependency, Recipe
 
@@ -99,8 +101,7 @@ class SourcePlan:
     version: str | None = None  # what the tree must be for this plan to hold
 
 
-@dataclass(frozen=True)
-class Parallelism:
+class Parallelism(Struct, frozen=True):
     """How much compiles at once. It never changes the bytes of a build."""
 
     jobs: int
@@ -112,8 +113,7 @@ class Parallelism:
         return Parallelism(max(1, self.jobs // 2), max(1, self.heavy_jobs // 2), 1)
 
 
-@dataclass(frozen=True)
-class Unity:
+class Unity(Struct, frozen=True):
     """What steers the unity batches. The catalog's unity.toml explains each list."""
 
     size: int  # 0 turns batches off

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ortbuild.catalog import systems
 from ortbuild.catalog.versions import parts, series
@@ -16,8 +17,7 @@ _BUILD_ARGS = "tools/ci_build/build_args.py"
 FILES = (VERSION_FILE, _CMAKE_LISTS, _SETUP, _BUILD_PY, _BUILD_ARGS)
 
 
-@dataclass(frozen=True)
-class TreeFacts:
+class TreeFacts(Struct, frozen=True):
     """Whatever the tree does not say in a way that can be read is left empty, and the catalog stands."""
 
     version: str = ""  # as written, with any suffix

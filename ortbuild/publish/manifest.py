@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from ortbuild.errors import InputError
+from ortbuild.errors import InputError, input_errors
 from ortbuild.identity import ToolchainRecord
 from ortbuild.plan.model import Plan
 from ortbuild.publish.label import target_name
 from ortbuild.sources.lock import portable_recipe
 from ortbuild.sources.store import Input
-from ortbuild.support.files import input_errors, sha256_of
+from ortbuild.support.files import sha256_of
 from ortbuild.support.formats import decode_versioned, write_json
 from ortbuild.support.redaction import redact_data
 

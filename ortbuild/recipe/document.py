@@ -1,15 +1,14 @@
 """Reads a recipe's TOML, finds the line of a value, and gives a fix for each common slip."""
 
 import re
-from bisect import bisect_left
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import tomli
+from msgspec import Struct
+from msgspec.structs import replace
 
-from ortbuild.errors import InputError
-from ortbuild.support.files import input_errors
+from ortbuild.errors import InputError, input_errors
 from ortbuild.support.formats import decode_text
 
 Trail = tuple[str | int, ...]  # keys as they were typed, and positions in arrays
@@ -35,13 +34,12 @@ _SLIPS = (
 )
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(Struct, frozen=True):
     """Where a value was written, so that an error can point at its line."""
 
     source: str  # a file's path, or the `--set` argument
     folder: Path  # what relative paths start from
-    text: str = field(default="", repr=False)  # the file's TOML; empty on the command line
+    text: str = ""  # the file's TOML; empty on the command line
     trail: Trail = ()
 
     def inside(self, step: str | int) -> "Origin":
@@ -52,6 +50,8 @@ class Origin:
 
     def __str__(self) -> str:
         """tomli keeps no line numbers, so this looks for the fewest lines that hold the value."""
+        from bisect import bisect_left  # Only a mistake should wait for it.
+
         lines = self.text.split("\n")
 
         def steps_in(count: int) -> int:

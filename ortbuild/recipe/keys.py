@@ -1,8 +1,9 @@
 """Every key of a recipe file. The reader, the JSON Schema and the manual all come from this table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import get_args
+
+from msgspec import Struct
 
 from ortbuild.recipe import kinds, spelling
 from ortbuild.recipe.kinds import Kind, choice, list_of, matching, or_auto, version, whole
@@ -11,21 +12,18 @@ from ortbuild.recipe.schema import Artifact, Provider
 KeyPath = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(Struct, frozen=True):
     kind: Kind
     doc: str
     appends: bool = False  # to the inherited list, instead of replacing it
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     keys: "Mapping[str, Node]"
     doc: str
 
 
-@dataclass(frozen=True)
-class Named:
+class Named(Struct, frozen=True):
     """A table whose keys the user chooses."""
 
     each: Key | Table
@@ -34,8 +32,7 @@ class Named:
     folded: bool = False  # letter case and dashes do not tell names apart
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(Struct, frozen=True):
     """An array of tables, which appends."""
 
     each: Table

@@ -5,9 +5,10 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
+
+from msgspec import Struct
 
 from ortbuild.errors import InputError
 from ortbuild.recipe import spelling
@@ -23,8 +24,7 @@ _STRING_OR_NUMBER = {"type": ["string", "number"]}
 exists = os.path.exists  # Path's raises for a name too long or a closed folder
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(Struct, frozen=True):
     label: str  # for the manual
     schema: Mapping[str, Any]
     read: Callable[[Any, Origin], Any]

@@ -6,24 +6,23 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
+
+from msgspec import Struct, field
 
 from ortbuild.errors import InputError
 from ortbuild.recipe.document import Origin
 from ortbuild.recipe.keys import KeyPath, appends
 from ortbuild.recipe.layer import Layer, Settings, dotted, is_unset
 from ortbuild.recipe.spelling import quote, suggest
-from ortbuild.support.files import sha256_of_bytes
 
 MATRIX_CELLS = 1024
 _LONGEST_NAME = 100
 _LABELS = {"platform": "", "os": "", "config": "", "parser": "", "python": "py", "cuda_architectures": "sm"}
 
 
-@dataclass
-class _Matrix:
+class _Matrix(Struct):
     axes: dict[KeyPath, list[Layer]] = field(default_factory=dict)
     cells: dict[str, list[Layer]] = field(default_factory=dict)
     pins: Settings = field(default_factory=dict)  # plain values from layers above the matrix
@@ -59,6 +58,8 @@ def safe_name(text: str) -> str:
     name = re.sub(r"[^A-Za-z0-9._]+", "-", plain).strip("-._")
     if name and plain.isascii() and len(name) <= _LONGEST_NAME:
         return name
+    from ortbuild.support.files import sha256_of_bytes  # It is slow to import, and few names need it.
+
     digest = sha256_of_bytes(text.encode(errors="replace"))[:8]
     return f"{name[: _LONGEST_NAME - 9] or 'recipe'}-{digest}"
 

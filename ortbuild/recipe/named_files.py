@@ -11,14 +11,15 @@ from ortbuild.recipe.schema import Build, Recipe
 is_file = os.path.isfile  # Path's raises for a name too long or a closed folder
 
 _ASSIGNMENT = re.compile(r"([\w.:+-]+=)?(.*)", re.DOTALL)
-_WORD = re.compile(r"""[^\s;,='"]+""")
-_TAKES_A_FILE = re.compile(r"--include_ops_by_config|\w+_(FILE|INCLUDE|INCLUDE_BEFORE)(:\w+)?")
-_FILE_NAME = re.compile(r"[^\s;,=]+\.(cmake|config|txt|json|h|hpp)")
+# Few recipes name a file, and every command would wait for these to be compiled.
+_WORD = r"""[^\s;,='"]+"""
+_TAKES_A_FILE = r"--include_ops_by_config|\w+_(FILE|INCLUDE|INCLUDE_BEFORE)(:\w+)?"
+_FILE_NAME = r"[^\s;,=]+\.(cmake|config|txt|json|h|hpp)"
 # These are another machine's paths, or are filled in later.
-_NOT_HERE = re.compile(r"[@$<]|://|^[A-Za-z]:|\\")
+_NOT_HERE = r"[@$<]|://|^[A-Za-z]:|\\"
 # build.sh runs at the top of ORT's tree, and CMake reads from its cmake/ folder.
-_IN_THE_TREE = re.compile(r"(\.\.?/)*(cmake|csharp|external|include|onnxruntime|orttraining|src|tools)/")
-_SYSTEM = re.compile(r"/(usr(?!/src/)|bin|sbin|lib\d*|etc|dev|proc|sys)/")
+_IN_THE_TREE = r"(\.\.?/)*(cmake|csharp|external|include|onnxruntime|orttraining|src|tools)/"
+_SYSTEM = r"/(usr(?!/src/)|bin|sbin|lib\d*|etc|dev|proc|sys)/"
 
 
 def with_files(text: str, change: Callable[[str], str | None]) -> str:
@@ -28,7 +29,7 @@ def with_files(text: str, change: Callable[[str], str | None]) -> str:
     if whole := change(text):
         return whole
     return (match[1] or "") + (
-        change(match[2]) or _WORD.sub(lambda word: change(word[0]) or word[0], match[2])
+        change(match[2]) or re.sub(_WORD, lambda word: change(word[0]) or word[0], match[2])
     )
 
 
@@ -59,15 +60,15 @@ def named_files(build: Build) -> list[str]:
 
 def is_installed(path: str) -> bool:
     """A compiler or a library works only where it is installed, so it belongs to the toolchain."""
-    return bool(_SYSTEM.match(path)) or Path(path).parent.name in ("bin", "sbin", "lib", "lib64")
+    return bool(re.match(_SYSTEM, path)) or Path(path).parent.name in ("bin", "sbin", "lib", "lib64")
 
 
 def check_named_files(recipe: Recipe) -> None:
     """Refuses a value that is clearly a file's path, where neither the user, ORT nor an image can have it."""
     for setting, value in _values(recipe.build):
-        takes_one = _TAKES_A_FILE.fullmatch(setting) and re.fullmatch(r"[^;]*[./][^;]*", value)
+        takes_one = re.fullmatch(_TAKES_A_FILE, setting) and re.fullmatch(r"[^;]*[./][^;]*", value)
         is_output = re.search(r"(?i)out|log", setting)
-        if (takes_one or _FILE_NAME.fullmatch(value)) and not is_output and not _may_exist(value, recipe):
+        if (takes_one or re.fullmatch(_FILE_NAME, value)) and not is_output and not _may_exist(value, recipe):
             key = "build.args" if setting not in recipe.build.cmake else "build.cmake"
             raise InputError(
                 f"{recipe.name}: {key}: {setting} names {value}, which is not a file.",
@@ -77,7 +78,7 @@ def check_named_files(recipe: Recipe) -> None:
 
 
 def _may_exist(path: str, recipe: Recipe) -> bool:
-    if _NOT_HERE.search(path):
+    if re.search(_NOT_HERE, path):
         return True
     if path.startswith("/"):
         in_an_image = recipe.target.image or is_installed(path) or path.startswith(("/opt/", "/ortbuild/"))
@@ -85,7 +86,7 @@ def _may_exist(path: str, recipe: Recipe) -> bool:
     name = os.fsencode(Path(path).name)
     trees = [recipe.ort.path, f"{recipe.ort.path}/cmake"] if recipe.ort.path else []
     return (
-        bool(_IN_THE_TREE.match(path))
+        bool(re.match(_IN_THE_TREE, path))
         or any(is_file(f"{tree}/{path}") for tree in trees)
         or any("://" in patch or name in Path(patch).read_bytes() for patch in recipe.build.patches)
     )

@@ -1,10 +1,9 @@
 """The canonical spelling of versions, platforms, systems, sizes and CUDA architectures."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
-from fractions import Fraction
+from decimal import Decimal
 from typing import NamedTuple
 
 from ortbuild.errors import InputError
@@ -46,6 +45,8 @@ def fold(key: str) -> str:
 
 
 def nearest(typed: str, valid: Iterable[str]) -> str | None:
+    import difflib  # Only a mistake should wait for it.
+
     choices = {fold(choice): choice for choice in valid}
     word = fold(typed)[:100]
     close = difflib.get_close_matches(word, choices, n=1, cutoff=0.7)
@@ -184,7 +185,7 @@ def size(typed: str) -> int:
     found = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]{1,9})?)\s*(?:([kmgt])i?)?b?", typed.strip().lower())
     if not found:
         raise InputError(f"{quote(typed)} is not a size", 'Write it like "8G", "7.5 GiB" or "8192M".')
-    return int(Fraction(found[1]) * (1 << 10 * " kmgt".index(found[2] or " ")))
+    return int(Decimal(found[1]) * (1 << 10 * " kmgt".index(found[2] or " ")))
 
 
 def memory(typed: str) -> int:

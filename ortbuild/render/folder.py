@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import structs
 
-from ortbuild.errors import InputError
+from ortbuild.errors import InputError, input_errors
 from ortbuild.plan.model import Plan, SourcePlan
 from ortbuild.recipe.schema import Dependency
 from ortbuild.render.runtime import with_runtime_stage
@@ -34,7 +34,7 @@ from ortbuild.sources.named import copies_for, with_copies
 from ortbuild.sources.resolve import StoreResolver, plan_as_json
 from ortbuild.sources.store import Input
 from ortbuild.support.events import Reporter
-from ortbuild.support.files import disk_errors, input_errors, sha256_of_bytes
+from ortbuild.support.files import disk_errors, sha256_of_bytes
 from ortbuild.support.redaction import local_path, redact, secrets_in, without_user
 
 LISTING = "inputs/sources.json"

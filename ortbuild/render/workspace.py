@@ -3,8 +3,9 @@
 import json
 import shlex
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
+
+from msgspec.structs import asdict
 
 from ortbuild.identity import configuration, nvidia_homes
 from ortbuild.plan.model import WORKSPACE, Parallelism, Plan

@@ -71,7 +71,7 @@ def read_tree(plan: SourcePlan, fetcher: Fetcher) -> tuple[TreeFacts, Input]:
     pins = [module.commit for module in modules if module.path == _PARSER_SUBMODULE]
     pins += re.findall(r"\b[0-9a-f]{40}\b", line.url) if line else []
     source = plan.ort
-    facts = replace(
+    facts = msgspec.structs.replace(
         read_facts(texts),
         parser=pins[-1] if pins else None,
         parser_url=line.url if line else "",

@@ -9,14 +9,13 @@ from pathlib import Path
 
 from ortbuild.catalog import cuda, jetpack, systems
 from ortbuild.catalog.versions import parts
-from ortbuild.errors import HostError, InputError
+from ortbuild.errors import HostError, InputError, input_errors
 from ortbuild.plan.target import find_jetpack
 from ortbuild.recipe import spelling
 from ortbuild.runners.board.connection import Board, boards_at
 from ortbuild.runners.board.survey import Survey, jetson_architecture, l4t_in, survey
 from ortbuild.support import processes
 from ortbuild.support.events import Reporter
-from ortbuild.support.files import input_errors
 from ortbuild.support.formats import decode_text
 
 TEGRA_RELEASE = Path("/etc/nv_tegra_release")

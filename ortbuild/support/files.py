@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
-from ortbuild.errors import HostError, InputError
+from ortbuild.errors import HostError
 
 CHUNK = 1 << 20
 _ABANDONED_SECONDS = 600
@@ -47,15 +47,6 @@ def disk_errors() -> Iterator[None]:
             f"Cannot read or write {error.filename or 'a file'}: {error.strerror or error}.",
             "Check its permissions and the free space. ORTBUILD_HOME moves ortbuild's own files.",
         ) from error
-
-
-@contextmanager
-def input_errors(failure: str, fix: str) -> Iterator[None]:
-    """For a path that the user chose, where a fault is bad input. The system's reason follows `failure`."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{failure}: {error.strerror}.", fix) from error
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from typing import TypeVar
 import msgspec
 
 from ortbuild.errors import InputError
-from ortbuild.support.files import write_file
 
 T = TypeVar("T")
 
@@ -49,6 +48,8 @@ def encode_json(value: object) -> bytes:
 
 
 def write_json(path: Path, value: object) -> None:
+    from ortbuild.support.files import write_file  # It is slow to import, and `plan` only reads.
+
     write_file(path, encode_json(value))
 
 

@@ -83,6 +83,8 @@ def public(location: str) -> str:
 
 def printable(text: str) -> str:
     """Text from a log, a wheel or a model must not steer the terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 

@@ -20,8 +20,8 @@ from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from ortbuild.errors import InputError
-from ortbuild.support.files import hash_stream, input_errors
+from ortbuild.errors import InputError, input_errors
+from ortbuild.support.files import hash_stream
 
 _LARGEST_TEXT = 16 << 20
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")

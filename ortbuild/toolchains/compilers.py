@@ -5,8 +5,9 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from ortbuild.errors import HostError
 
@@ -14,8 +15,7 @@ CROSS_PREFIX = "aarch64-linux-gnu-"
 LAUNCHERS = ("ccache", "sccache", "distcc")
 
 
-@dataclass(frozen=True)
-class Compiler:
+class Compiler(Struct, frozen=True):
     cc: str
     cxx: str
     version: str  # "12.2.0"

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from ortbuild.errors import CheckError, InputError
+from ortbuild.errors import CheckError, InputError, input_errors
 from ortbuild.recipe.schema import SmokeModel
 from ortbuild.runners.protocol import Sandbox
-from ortbuild.support.files import input_errors, sha256_of
+from ortbuild.support.files import sha256_of
 from ortbuild.verify import probe
 from ortbuild.verify.artifacts import is_wheel, read_artifact
 from ortbuild.verify.probe.common import (

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import msgspec
 
-from ortbuild.errors import CheckError
+from ortbuild.errors import CheckError, input_errors
 from ortbuild.plan.model import Plan
 from ortbuild.recipe.schema import SmokeModel
 from ortbuild.recipe.spelling import parse_architecture
 from ortbuild.runners.protocol import NoPythonError, Sandbox
 from ortbuild.sources.fetcher import Fetcher
 from ortbuild.support.events import Reporter
-from ortbuild.support.files import input_errors, sha256_of
+from ortbuild.support.files import sha256_of
 from ortbuild.support.formats import decode_versioned
 from ortbuild.support.wheels import read_wheel
 from ortbuild.verify import references

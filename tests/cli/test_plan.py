@@ -37,7 +37,7 @@ def test_planning_loads_nothing_slow_and_starts_nothing(tmp_path):
         "import sys; from ortbuild.cli.main import run\n"
         "def forbid(event, _): assert not event.startswith(('socket.', 'subprocess.')), event\n"
         "sys.addaudithook(forbid); assert run(['plan', 'jetson-6.2']) == 0\n"
-        "print(*{'rich', 'requests', 'docker', 'jinja2'} & set(sys.modules))"
+        "print(*{'rich', 'requests', 'docker', 'jinja2', 'rattler', 'hashlib', 'difflib'} & set(sys.modules))"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True

@@ -47,5 +47,6 @@ def command(
         for_docker = runner == "auto" and plan.host.runner == "docker" and plan.target.os != "windows"
         if for_docker and not plan.refused and not may_have_an_engine():
             output.say(f"note: This host has no engine, so {without_an_engine(plan.recipe)}")
-    output.json_if_wanted({"builds": [plan_json(plan) for plan in plans]})
+    if output.wants_json():
+        output.print_json({"builds": [plan_json(plan) for plan in plans]})
     return RefusedError.exit_code if any(plan.refused for plan in plans) else 0

@@ -1,7 +1,6 @@
 """The recipe's own flags and defines against the release and the plan."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from ortbuild.catalog import ort
 from ortbuild.plan import flags
@@ -29,6 +28,8 @@ _KEYS = {
 
 
 def _nearest(name: str, known: frozenset[str]) -> str:
+    from difflib import get_close_matches  # Only a mistake should wait for it.
+
     near = get_close_matches(name, known, n=1, cutoff=0.8)
     return f" Did you mean {near[0]}?" if near else ""
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from ortbuild.errors import InputError
+from ortbuild.errors import InputError, input_errors
 from ortbuild.recipe.document import FILE_BYTES
 from ortbuild.starter.draft import Draft
 from ortbuild.starter.importing import arguments as flags
@@ -12,7 +12,6 @@ from ortbuild.starter.importing import gaps, source, toolchain
 from ortbuild.starter.proposal import fit_batches_to_board
 from ortbuild.starter.reading.build import FoundBuild, find_build
 from ortbuild.starter.reading.words import shown
-from ortbuild.support.files import input_errors
 from ortbuild.support.formats import decode_text
 
 

@@ -7,13 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from ortbuild.catalog import ort
-from ortbuild.errors import InputError
+from ortbuild.errors import InputError, input_errors
 from ortbuild.recipe.document import FILE_BYTES
 from ortbuild.recipe.named_files import is_file
 from ortbuild.starter.reading import dockerfile, pasted, windows
 from ortbuild.starter.reading.shell import Command, Shell, file_name
 from ortbuild.starter.reading.syntax import parse
-from ortbuild.support.files import input_errors
 from ortbuild.support.formats import decode_text
 
 _SCRIPT = re.compile(r"(?:^|[^\w.-])build(?:\.(?:sh|bat|py))?$", re.IGNORECASE)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ortbuild.support.files import input_errors
+from ortbuild.errors import input_errors
 from ortbuild.verify.probe.common import counted
 from ortbuild.verify.probe.placement import COPY_OPS
 from ortbuild.verify.probe.trace import Run, Step
