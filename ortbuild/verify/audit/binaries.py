@@ -11,8 +11,8 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
 from elftools.elf.sections import Section
 
-from ortbuild.verify.audit.fatbins import read_fatbins
-from ortbuild.verify.audit.model import HOLE, Binary, DamagedError, Fatbin, Import
+from ortbuild.verify.audit.fatbins import LOADED, RELOCATABLE, read_device_code
+from ortbuild.verify.audit.model import HOLE, Binary, DamagedError, Import
 
 ELF_MAGIC = b"\x7fELF"
 _ELF_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64", "EM_386": "i686", "EM_ARM": "armv7l"}
@@ -20,6 +20,7 @@ _VERSION_ENTRY_SIZE = 16
 _LOCAL, _GLOBAL = 0, 1  # These are bindings of symbols. A weak symbol may stay undefined.
 
 _PE_MACHINES = {0x8664: "x86_64", 0xAA64: "aarch64", 0x14C: "i686"}
+_PE_SECTIONS = {name[:8].encode(): name for name in (LOADED, RELOCATABLE)}  # PE keeps eight characters.
 
 
 def read_binary(path: str, stream: IO[bytes]) -> Binary | None:
@@ -45,7 +46,7 @@ def _read_elf(path: str, stream: IO[bytes]) -> Binary | None:
     needs: list[str] = []
     run_paths: list[str] = []
     versions: list[tuple[str, str]] = []
-    fatbins: tuple[Fatbin, ...] = ()
+    places: dict[str, tuple[int, int]] = {}
     _require_whole(elf)
     for section in elf.iter_sections():
         if isinstance(section, DynamicSection):
@@ -58,8 +59,8 @@ def _read_elf(path: str, stream: IO[bytes]) -> Binary | None:
             needed = ((str(file.name), each.name) for file, own in section.iter_versions() for each in own)
             # A corrupt count must not make us read one entry for ever.
             versions += islice(needed, min(section["sh_size"] // _VERSION_ENTRY_SIZE, 4096))
-        elif section.name == ".nv_fatbin" and section["sh_type"] != "SHT_NOBITS":
-            fatbins += read_fatbins(stream, section["sh_offset"], section["sh_size"])
+        elif section["sh_type"] != "SHT_NOBITS":
+            places[section.name] = section["sh_offset"], section["sh_size"]
     imports, exports = _dynamic_symbols(elf)
     return Binary(
         path=path,
@@ -70,7 +71,7 @@ def _read_elf(path: str, stream: IO[bytes]) -> Binary | None:
         symbol_versions=tuple(versions),
         run_paths=tuple(run_paths),
         executable_stack=any(stack["p_flags"] & P_FLAGS.PF_X for stack in elf.iter_segments("PT_GNU_STACK")),
-        fatbins=fatbins,
+        fatbins=read_device_code(stream, places),
         imports=frozenset(imports),
         exports=frozenset(exports),
     )
@@ -134,17 +135,17 @@ def _read_pe(path: str, stream: IO[bytes]) -> Binary:
         image.parse_data_directories(
             [pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]], import_dllnames_only=True
         )
-        fatbins: tuple[Fatbin, ...] = ()
+        places: dict[str, tuple[int, int]] = {}
         for section in image.sections:
             if section.PointerToRawData + section.SizeOfRawData > len(data):
                 raise DamagedError("it is cut short")
-            if section.Name == b".nv_fatb":  # PE keeps eight characters of a name
-                fatbins += read_fatbins(stream, section.PointerToRawData, section.SizeOfRawData)
+            if section.Name in _PE_SECTIONS:
+                places[_PE_SECTIONS[section.Name]] = section.PointerToRawData, section.SizeOfRawData
     imports = getattr(image, "DIRECTORY_ENTRY_IMPORT", ())
     return Binary(
         path=path,
         system="windows",
         machine=_PE_MACHINES.get(image.FILE_HEADER.Machine, hex(image.FILE_HEADER.Machine)),
         needs=tuple(entry.dll.decode(errors="replace").lower() for entry in imports),
-        fatbins=fatbins,
+        fatbins=read_device_code(stream, places),
     )

@@ -4,12 +4,13 @@ import importlib
 import re
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
 from ortbuild.sources.layout.zstd import LIBRARY as ZSTD_LIBRARY
 from ortbuild.verify.audit.model import HOLE, DamagedError, Fatbin, SmVersion
 
+LOADED, RELOCATABLE = ".nv_fatbin", "__nv_relfatbin"  # These are names of sections.
 _FATBIN_MAGIC = 0xBA55ED50
 _FATBIN = struct.Struct("<I2xHQ")  # magic, header size, size of all images
 _IMAGE = struct.Struct("<H2xIQI8xI8xQ8xQ")  # kind; sizes of header, payload and packed code; SM; flags; size
@@ -29,7 +30,33 @@ class _Image(NamedTuple):
     size: int  # once it is decompressed
 
 
-def read_fatbins(stream: IO[bytes], start: int, size: int) -> tuple[Fatbin, ...]:
+def read_device_code(stream: IO[bytes], sections: Mapping[str, tuple[int, int]]) -> tuple[Fatbin, ...]:
+    """`sections` gives the start and size of each, by name.
+
+    A device link keeps only machine code. For any other GPU, the driver links the files' own PTX.
+    """
+    if LOADED not in sections:
+        return ()
+    files = _images_by_fatbin(stream, *sections.get(RELOCATABLE, (0, 0)))
+    linkable = frozenset(image.architecture for images in files for image in images if image.kind == _PTX)
+    return read_fatbins(stream, *sections[LOADED], linkable)
+
+
+def read_fatbins(
+    stream: IO[bytes], start: int, size: int, linkable_ptx: frozenset[SmVersion] = frozenset()
+) -> tuple[Fatbin, ...]:
+    fatbins = []
+    for images in _images_by_fatbin(stream, start, size):
+        cubins = [image for image in images if image.kind == _SASS]
+        sass = frozenset(image.architecture for image in cubins)
+        ptx = frozenset(image.architecture for image in images if image.kind == _PTX) or linkable_ptx
+        kernels = ((name, image.architecture) for image in cubins for name in _kernel_names(stream, image))
+        if sass or ptx:
+            fatbins.append(Fatbin(sass, ptx, frozenset(kernels)))
+    return tuple(fatbins)
+
+
+def _images_by_fatbin(stream: IO[bytes], start: int, size: int) -> Iterator[list[_Image]]:
     """A section is a row of fatbins, one per compiled file. Each is a header and a row of images.
 
     NVIDIA does not publish the layout: the tests compare this reader with cuobjdump.
@@ -37,22 +64,14 @@ def read_fatbins(stream: IO[bytes], start: int, size: int) -> tuple[Fatbin, ...]
     end = start + size
     if end > stream.seek(0, 2):
         raise DamagedError("its CUDA section runs past the end of the file")
-    fatbins = []
     position = _skip_padding(stream, start, end)
     while position < end:
         magic, header_size, images_size = _unpack(_FATBIN, stream, position, end)
         following = position + header_size + images_size
         if magic != _FATBIN_MAGIC or header_size < _FATBIN.size or following > end:
             raise DamagedError(f"the CUDA fatbin at byte {position} has a bad header")
-        images = list(_images(stream, position + header_size, following))
-        cubins = [image for image in images if image.kind == _SASS]
-        sass = frozenset(image.architecture for image in cubins)
-        ptx = frozenset(image.architecture for image in images if image.kind == _PTX)
-        kernels = ((name, image.architecture) for image in cubins for name in _kernel_names(stream, image))
-        if sass or ptx:
-            fatbins.append(Fatbin(sass, ptx, frozenset(kernels)))
+        yield list(_images(stream, position + header_size, following))
         position = _skip_padding(stream, following, end)
-    return tuple(fatbins)
 
 
 def _images(stream: IO[bytes], position: int, end: int) -> Iterator[_Image]:

@@ -9,7 +9,7 @@ from tests.support.cuda import tool
 def listed_by_cuobjdump(cuobjdump, path):
     """SASS, PTX, and whether cuobjdump reached the end."""
     # Not --list-elf, whose file names drop the `f` suffix.
-    done = subprocess.run([cuobjdump, path], capture_output=True, text=True, check=False)
+    done = subprocess.run([cuobjdump, "--all-fatbin", path], capture_output=True, text=True, check=False)
     images = re.findall(r"Fatbin (elf|ptx) code:\n=+\narch = sm_(\w+)", done.stdout)
     sass, ptx = ({name for kind, name in images if kind == wanted} for wanted in ("elf", "ptx"))
     return sass, ptx, "Invalid" not in done.stderr

@@ -90,6 +90,17 @@ def test_a_provider_without_kernels_fails_unless_the_build_is_minimal(files, lib
     assert outcomes(wheel, minimal)["cuda.kernels"] == "skipped"
 
 
+@pytest.mark.parametrize("machine_code", [[], ["-gencode=arch=compute_75,code=sm_75"]])
+def test_ptx_counts_after_a_device_link(compile_cuda, machine_code):
+    library = compile_cuda("-rdc=true", *machine_code, "-gencode=arch=compute_90,code=compute_90")
+    found = outcomes(library, plan_for(cuda="13.0", cuda_architectures=("90-virtual", "100", "80")))
+    assert (found["cuda.sm_90-virtual"], found["cuda.sm_100"], found["cuda.sm_80"]) == (
+        "passed",
+        "warning",
+        "failed",
+    )
+
+
 def test_cuda_inside_the_module_as_in_ort_1_7(cuda_library, tmp_path):
     wheel = whole_wheel(tmp_path, {MODULE: cuda_library.read_bytes()})
     assert failed(wheel, cuda="13.0", cuda_architectures=("80",)) == []

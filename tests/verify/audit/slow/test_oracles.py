@@ -30,6 +30,7 @@ COMPRESS_ALL = "-Xfatbin=-compress-all"
             [],
         ),
         (["-gencode=arch=compute_75,code=compute_75"], [], ["75"]),
+        (["-rdc=true", "-gencode=arch=compute_86,code=[sm_86,compute_86]"], ["86"], ["86"]),
     ],
 )
 def test_architectures_agree_with_cuobjdump(compile_cuda, cuobjdump, options, sass, ptx):
