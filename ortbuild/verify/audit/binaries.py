@@ -11,7 +11,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
 from elftools.elf.sections import Section
 
-from ortbuild.verify.audit.fatbins import LOADED, RELOCATABLE, read_device_code
+from ortbuild.verify.audit.fatbins import LOADED, RELOCATABLE, Place, read_device_code
 from ortbuild.verify.audit.model import HOLE, Binary, DamagedError, Import
 
 ELF_MAGIC = b"\x7fELF"
@@ -46,7 +46,7 @@ def _read_elf(path: str, stream: IO[bytes]) -> Binary | None:
     needs: list[str] = []
     run_paths: list[str] = []
     versions: list[tuple[str, str]] = []
-    places: dict[str, tuple[int, int]] = {}
+    places: dict[str, Place] = {}
     _require_whole(elf)
     for section in elf.iter_sections():
         if isinstance(section, DynamicSection):
@@ -60,7 +60,7 @@ def _read_elf(path: str, stream: IO[bytes]) -> Binary | None:
             # A corrupt count must not make us read one entry for ever.
             versions += islice(needed, min(section["sh_size"] // _VERSION_ENTRY_SIZE, 4096))
         elif section["sh_type"] != "SHT_NOBITS":
-            places[section.name] = section["sh_offset"], section["sh_size"]
+            places[section.name] = Place(section["sh_offset"], section["sh_size"])
     imports, exports = _dynamic_symbols(elf)
     return Binary(
         path=path,
@@ -135,12 +135,14 @@ def _read_pe(path: str, stream: IO[bytes]) -> Binary:
         image.parse_data_directories(
             [pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]], import_dllnames_only=True
         )
-        places: dict[str, tuple[int, int]] = {}
+        places: dict[str, Place] = {}
         for section in image.sections:
             if section.PointerToRawData + section.SizeOfRawData > len(data):
                 raise DamagedError("it is cut short")
             if section.Name in _PE_SECTIONS:
-                places[_PE_SECTIONS[section.Name]] = section.PointerToRawData, section.SizeOfRawData
+                places[_PE_SECTIONS[section.Name]] = Place(
+                    section.PointerToRawData, section.SizeOfRawData, roomy=True
+                )
     imports = getattr(image, "DIRECTORY_ENTRY_IMPORT", ())
     return Binary(
         path=path,

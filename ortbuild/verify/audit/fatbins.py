@@ -30,23 +30,28 @@ class _Image(NamedTuple):
     size: int  # once it is decompressed
 
 
-def read_device_code(stream: IO[bytes], sections: Mapping[str, tuple[int, int]]) -> tuple[Fatbin, ...]:
-    """`sections` gives the start and size of each, by name.
+class Place(NamedTuple):
+    """Where a section lies in its file."""
 
-    A device link keeps only machine code. For any other GPU, the driver links the files' own PTX.
-    """
+    start: int
+    size: int
+    roomy: bool = False  # Microsoft's linker leaves zeros after each file, for it to grow into.
+
+
+def read_device_code(stream: IO[bytes], sections: Mapping[str, Place]) -> tuple[Fatbin, ...]:
+    """A device link keeps only machine code. For any other GPU, the driver links the files' own PTX."""
     if LOADED not in sections:
         return ()
-    files = _images_by_fatbin(stream, *sections.get(RELOCATABLE, (0, 0)))
+    files = _images_by_fatbin(stream, sections.get(RELOCATABLE, Place(0, 0)))
     linkable = frozenset(image.architecture for images in files for image in images if image.kind == _PTX)
-    return read_fatbins(stream, *sections[LOADED], linkable)
+    return read_fatbins(stream, sections[LOADED], linkable)
 
 
 def read_fatbins(
-    stream: IO[bytes], start: int, size: int, linkable_ptx: frozenset[SmVersion] = frozenset()
+    stream: IO[bytes], section: Place, linkable_ptx: frozenset[SmVersion] = frozenset()
 ) -> tuple[Fatbin, ...]:
     fatbins = []
-    for images in _images_by_fatbin(stream, start, size):
+    for images in _images_by_fatbin(stream, section):
         cubins = [image for image in images if image.kind == _SASS]
         sass = frozenset(image.architecture for image in cubins)
         ptx = frozenset(image.architecture for image in images if image.kind == _PTX) or linkable_ptx
@@ -56,22 +61,22 @@ def read_fatbins(
     return tuple(fatbins)
 
 
-def _images_by_fatbin(stream: IO[bytes], start: int, size: int) -> Iterator[list[_Image]]:
+def _images_by_fatbin(stream: IO[bytes], section: Place) -> Iterator[list[_Image]]:
     """A section is a row of fatbins, one per compiled file. Each is a header and a row of images.
 
     NVIDIA does not publish the layout: the tests compare this reader with cuobjdump.
     """
-    end = start + size
+    end = section.start + section.size
     if end > stream.seek(0, 2):
         raise DamagedError("its CUDA section runs past the end of the file")
-    position = _skip_padding(stream, start, end)
+    position = _skip_padding(stream, section.start, section)
     while position < end:
         magic, header_size, images_size = _unpack(_FATBIN, stream, position, end)
         following = position + header_size + images_size
         if magic != _FATBIN_MAGIC or header_size < _FATBIN.size or following > end:
             raise DamagedError(f"the CUDA fatbin at byte {position} has a bad header")
         yield list(_images(stream, position + header_size, following))
-        position = _skip_padding(stream, following, end)
+        position = _skip_padding(stream, following, section)
 
 
 def _images(stream: IO[bytes], position: int, end: int) -> Iterator[_Image]:
@@ -109,10 +114,11 @@ def _unpack(layout: struct.Struct, stream: IO[bytes], position: int, end: int) -
     return layout.unpack(stream.read(layout.size))
 
 
-def _skip_padding(stream: IO[bytes], position: int, end: int) -> int:
+def _skip_padding(stream: IO[bytes], position: int, section: Place) -> int:
     """Linkers align each fatbin with zeros."""
     stream.seek(position)
-    chunk = stream.read(min(len(HOLE), end - position))
-    if chunk == HOLE:
-        raise DamagedError(f"its CUDA section is wiped out with zeros at byte {position}")
+    while (chunk := stream.read(min(len(HOLE), section.start + section.size - position))) == HOLE:
+        if not section.roomy:
+            raise DamagedError(f"its CUDA section is wiped out with zeros at byte {position}")
+        position += len(chunk)
     return position + len(chunk) - len(chunk.lstrip(b"\0"))

@@ -8,7 +8,7 @@ from elftools.elf.elffile import ELFFile
 
 from ortbuild.errors import InputError
 from ortbuild.verify.audit import audit
-from ortbuild.verify.audit.fatbins import read_fatbins
+from ortbuild.verify.audit.fatbins import Place, read_fatbins
 from ortbuild.verify.audit.model import DamagedError
 from tests.support.packages import make_library, make_wheel, plan_for
 
@@ -59,11 +59,11 @@ def test_changed_bytes_give_a_report_or_an_error(sample):
 
 
 def test_a_cut_fatbin_is_an_error_unless_the_cut_is_between_two(section):
-    whole = read_fatbins(io.BytesIO(section), 0, len(section))
+    whole = read_fatbins(io.BytesIO(section), Place(0, len(section)))
     readable = []
     for length in range(1, len(section)):
         try:
-            readable.append(read_fatbins(io.BytesIO(section), 0, length))
+            readable.append(read_fatbins(io.BytesIO(section), Place(0, length)))
         except DamagedError:
             continue
     assert readable == [whole[:1]]  # nvcc writes one for the device link and one for the file
@@ -73,7 +73,7 @@ def test_changed_fatbin_headers_give_architectures_or_an_error(section):
     chance, errors = random.Random(3), 0
     for _ in range(3000):
         try:
-            read_fatbins(io.BytesIO(mutated(section, chance, range(80))), 0, len(section))
+            read_fatbins(io.BytesIO(mutated(section, chance, range(80))), Place(0, len(section)))
         except DamagedError:
             errors += 1
     assert errors > 500
@@ -81,8 +81,16 @@ def test_changed_fatbin_headers_give_architectures_or_an_error(section):
 
 def test_padding_between_fatbins_is_skipped(section):
     padded = section + bytes(5000) + section + bytes(3)
-    once = read_fatbins(io.BytesIO(section), 0, len(section))
-    assert read_fatbins(io.BytesIO(padded), 0, len(padded)) == once * 2
+    once = read_fatbins(io.BytesIO(section), Place(0, len(section)))
+    assert read_fatbins(io.BytesIO(padded), Place(0, len(padded))) == once * 2
+
+
+def test_long_padding_is_damage_except_from_microsofts_linker(section):
+    padded = (section + bytes(400_000)) * 2
+    once = read_fatbins(io.BytesIO(section), Place(0, len(section)))
+    assert read_fatbins(io.BytesIO(padded), Place(0, len(padded), roomy=True)) == once * 2
+    with pytest.raises(DamagedError, match="wiped out"):
+        read_fatbins(io.BytesIO(padded), Place(0, len(padded)))
 
 
 def test_a_bad_member_is_named(cuda_library, section, tmp_path):
