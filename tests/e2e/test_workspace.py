@@ -29,6 +29,21 @@ def test_a_locked_build_heals_its_workspace(project):
     assert "sgemm.cc" not in edited.compiled
 
 
+def test_configuring_again_changes_no_command_where_threads_need_a_library(project):
+    project.miniature.tree["cmake/traps.cmake"] = """
+        set(CMAKE_HAVE_LIBC_PTHREAD "" CACHE INTERNAL "as before glibc 2.34")
+        find_package(Threads REQUIRED)
+        target_link_libraries(onnxruntime_mlas PUBLIC Threads::Threads)
+        set(THREADS_PREFER_PTHREAD_FLAG ON)
+        find_package(Threads REQUIRED)"""
+    assert "sgemm.cc" in project.build().compiled
+
+    again = project.shell("bash tools/compile.sh </dev/null")
+
+    assert "Configuring done" in again
+    assert "Building CXX" not in again
+
+
 def test_edits_in_the_shell_become_patches_and_are_never_lost(project, on_each_runner):
     project.write("edition.h", '#define COMPILER_EDITION "named"\n')
     project.write("mine.h", '#include "edition.h"\n')

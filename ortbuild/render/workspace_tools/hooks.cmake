@@ -22,6 +22,10 @@ foreach(ortbuild_home IN LISTS ortbuild_nvidia_homes)
   add_link_options("$<HOST_LINK:LINKER:-rpath-link=${ortbuild_home}/lib64:${ortbuild_home}/lib>")
 endforeach()
 
+# Before glibc 2.34, one dependency's search for threads leaves this behind for the others. They would get
+# -pthread from the second configure on, so a resumed build would compile its CUDA provider all over again.
+unset(THREADS_HAVE_PTHREAD_ARG CACHE)
+
 # ORT ships the code that flatc generates, and upstream's own mobile builds go without the program.
 if(EXISTS "${CMAKE_SOURCE_DIR}/deps.txt")
   set(FLATBUFFERS_BUILD_FLATC OFF CACHE BOOL "" FORCE)
