@@ -8,12 +8,13 @@ from . import workspace
 # By a part of the path: the cost of a compile, of each file in it, and of each kilobyte of text.
 # The first match wins. They are fitted to ORT 1.21; only proportions matter, since the pace is measured.
 _COSTS = (
-    ("/flash_fwd_", (40.0, 0.0, 0.0)),
-    ("/lean_fwd_", (40.0, 0.0, 0.0)),
-    ("/fmha_sm", (40.0, 0.0, 0.0)),
-    ("/moe_gemm_kernels_", (40.0, 0.0, 0.0)),
-    ("/binary_elementwise_ops_impl.cu", (50.0, 0.0, 0.0)),
-    ("/cudnn_flash_attention.cu", (50.0, 0.0, 0.0)),
+    ("/flash_fwd_split_", (140.0, 0.0, 0.0)),
+    ("/flash_fwd_", (50.0, 0.0, 0.0)),
+    ("/lean_fwd_", (190.0, 0.0, 0.0)),
+    ("/fmha_sm", (35.0, 0.0, 0.0)),
+    ("/moe_gemm_kernels_", (70.0, 0.0, 0.0)),
+    ("/binary_elementwise_ops_impl.cu", (100.0, 0.0, 0.0)),
+    ("/cudnn_flash_attention.cu", (90.0, 0.0, 0.0)),
     ("/cpu/math/element_wise_ops.cc", (80.0, 0.0, 0.0)),
     ("/cuda/fused_conv.cc", (70.0, 0.0, 0.0)),
     ("/onnxruntime/core/mlas/", (1.0, 0.1, 0.02)),
@@ -26,7 +27,7 @@ _COSTS = (
     ("/", (0.5, 0.1, 0.02)),
 )
 # Kernels are compiled for several architectures. C and assembly cost next to nothing.
-_LANGUAGE_FACTORS = {".cu": 3.0, ".cc": 1.0, ".cpp": 1.0, ".cxx": 1.0}
+_LANGUAGE_FACTORS = {".cu": 2.0, ".cc": 1.0, ".cpp": 1.0, ".cxx": 1.0}
 _OTHER_LANGUAGES = 0.1
 _LINKS_AND_PACKAGING = 10.0
 # A file this large holds compiled kernels as arrays of bytes, which also cost next to nothing.
